@@ -1,0 +1,3 @@
+from cellsift.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""The `cellsift` command. Each subcommand is a module here that imports its work only when run."""
+
+import argparse
+import sys
+import traceback
+from collections.abc import Sequence
+
+from cellsift.cli import demo, recipes, run, stages, validate
+from cellsift.errors import InputError, StepError
+
+_COMMANDS = (run, demo, recipes, stages, validate)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata
+
+        print("cellsift", metadata.version("cellsift"))
+        parser.exit()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "cellsift", description="Find cell populations in single-cell RNA-seq data."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2].replace("_", "-")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    options = parser.parse_args(arguments)
+    try:
+        options.execute(options)
+    except InputError as error:
+        return _fail(error, 2)
+    except StepError as error:
+        traceback.print_exception(error.__cause__)
+        return _fail(error, 1)
+    except OSError as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted. The same command resumes from the finished steps.", 130)
+    return 0
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"cellsift: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Cells as stages see them, and how an input becomes that."""

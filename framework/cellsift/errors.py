@@ -1,0 +1,36 @@
+"""The ways in which a run ends early."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A fault in the input or the options, which the user can mend. The CLI exits with status 2."""
+
+
+class RecipeError(InputError):
+    """A fault in a recipe or in a `--set`."""
+
+
+class ContractError(TypeError):
+    """A stage is declared wrongly, or returned something that its kind does not allow."""
+
+
+class StepError(RuntimeError):
+    """A stage failed. The message names the step and the node; the cause is chained."""
+
+
+class OnePopulation(Exception):
+    """Raised by a stage, with the reason, on finding that the cells in hand do not divide.
+
+    The runner skips the block's remaining clustering steps and keeps the cells together.
+    """
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> str:
+    """Say that `name` is not among `known`, and suggest the closest or list them."""
+    choices = {str(choice).lower(): str(choice) for choice in known}
+    if close := difflib.get_close_matches(str(name).lower(), choices, n=1):
+        return f"unknown {what} '{name}'. Did you mean '{choices[close[0]]}'?"
+    listed = ", ".join(sorted(choices.values())[:30]) or "none"
+    return f"unknown {what} '{name}'. Available: {listed}{' ...' if len(choices) > 30 else '.'}"

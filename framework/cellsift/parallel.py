@@ -1,0 +1,103 @@
+"""One pool of threads for subtrees and row blocks alike.
+
+BLAS is held to one thread and work is cut into pieces that do not depend on the number of jobs.
+So cores are never oversubscribed, and every sum is taken in the same order for any `--jobs`.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+class Pool(ThreadPoolExecutor):
+    def __init__(self, jobs: int) -> None:
+        super().__init__(jobs, "cellsift", initializer=self._enrol)
+        self.jobs = jobs
+        self.stopping = False
+
+    def _enrol(self) -> None:
+        _thread.pool, _thread.is_worker = self, True
+
+
+class _Thread(threading.local):
+    pool: Pool | None = None
+    is_worker = False
+
+
+_thread = _Thread()
+
+
+def available_cores() -> int:
+    import psutil
+
+    process = psutil.Process()
+    return (
+        len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    )
+
+
+@contextmanager
+def workers(jobs: int | None = None) -> Iterator[Pool]:
+    """Let `parallel_map` use `jobs` threads (all cores by default) inside the block."""
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded for the limit to reach it
+    from threadpoolctl import threadpool_limits
+
+    outer, pool = _thread.pool, Pool(jobs or available_cores())
+    _thread.pool = pool
+    with threadpool_limits(1):
+        try:
+            yield pool
+        finally:
+            _thread.pool, pool.stopping = outer, True
+            pool.shutdown(cancel_futures=True)
+
+
+def stop_if_cancelled() -> None:
+    """End this worker's task if the run has failed or was interrupted."""
+    if _thread.pool is not None and _thread.pool.stopping:
+        raise CancelledError
+
+
+def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]:
+    """Like `map`, in order, on the run's idle threads. Only a few results are held at a time."""
+    pool, remaining = _thread.pool, iter(items)
+    if pool is None:
+        yield from map(function, remaining)
+        return
+    window: deque[tuple[Item, Future[Value]]] = deque()
+    while True:
+        stop_if_cancelled()
+        for item in islice(remaining, 2 * pool.jobs - len(window)):
+            window.append((item, pool.submit(function, item)))
+        if not window:
+            return
+        if _thread.is_worker:
+            _work_while_waiting(function, window)
+        yield window.popleft()[1].result()
+
+
+def _work_while_waiting(
+    function: Callable[[Item], Value], window: deque[tuple[Item, Future[Value]]]
+) -> None:
+    """Take back queued items until the first is done: workers that only waited would deadlock."""
+    for position in range(len(window)):
+        if window[0][1].done():
+            return
+        item, future = window[position]
+        if future.cancel():
+            finished: Future[Value] = Future()
+            finished.set_result(function(item))
+            window[position] = item, finished
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Cut `range(length)` into slices of at most `step`."""
+    step = max(1, step)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]

@@ -1,0 +1,139 @@
+"""Change a recipe's steps: the one mechanism behind `extends` and `--set`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cellsift.errors import unknown
+from cellsift.recipes.build import as_spec, stage_classes
+from cellsift.recipes.text import Place, Spec, fault, located, parse_yaml, place_of
+from cellsift.registry import registry
+
+
+def is_block(step: Any) -> bool:
+    return isinstance(step, Mapping) and ("recurse" in step or "steps" in step)
+
+
+def kind_of(step_id: str, step: Any, place: Place | None) -> str:
+    kind = step.get("kind", step_id) if isinstance(step, Mapping) else step_id
+    if not isinstance(kind, str) or kind not in registry().kinds:
+        hint = " A step with an id of its own needs `kind:`." if kind == step_id else ""
+        problem = unknown("kind", kind, registry().kinds) + hint
+        raise fault(place_of(step, "kind") or place, step_id, problem)
+    return kind
+
+
+def mapping(value: Any, place: Place | None, key: str) -> Spec:
+    if value is not None and not isinstance(value, Mapping):
+        raise fault(place, key, "expected keys and values.")
+    return Spec(value)
+
+
+def edit_steps(steps: Spec, changes: Spec) -> None:
+    """Apply the `steps` of a recipe that extends another: change, remove or insert each."""
+    for step_id, change in changes.items():
+        place = place_of(changes, step_id)
+        if isinstance(change, Mapping) and ("after" in change or "before" in change):
+            _insert(steps, step_id, Spec(change), place)
+        elif step_id == "read" or any(path[-1] == step_id for path, _ in _walk(steps)):
+            _change(steps, step_id, change, place)
+        else:
+            problem = unknown("step", step_id, [path[-1] for path, _ in _walk(steps)])
+            raise fault(place, step_id, f"{problem} A new step needs `after:` or `before:`.")
+
+
+def apply_setting(steps: Spec, key: str, value: Any) -> None:
+    """Apply one `--set`, such as `sample.size=5000`."""
+    place = Place(f"--set {key}={value}")
+    if isinstance(value, str):
+        value = parse_yaml(value, place.text)
+    step_id, *parameters = key.split(".")
+    for name in reversed(parameters):
+        value = {name: value}
+    _change(steps, step_id, located("none" if value is None else value, place), place)
+
+
+def _walk(steps: Spec, prefix: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Spec]]:
+    """Every step's path, with the block that holds it."""
+    for step_id, step in steps.items():
+        yield (*prefix, step_id), steps
+        if is_block(step) and isinstance(step.get("steps"), Spec):
+            yield from _walk(step["steps"], (*prefix, step_id))
+
+
+def _holder(steps: Spec, step_id: str, place: Place | None) -> Spec:
+    """The block with this step. An id at the top wins; any other must be unique."""
+    if step_id in steps:
+        return steps
+    found = {".".join(path): block for path, block in _walk(steps) if path[-1] == step_id}
+    if not found:
+        raise fault(place, "", unknown("step", step_id, [path[-1] for path, _ in _walk(steps)]))
+    if len(found) > 1:
+        raise fault(place, step_id, f"several steps have this id. Write {' or '.join(found)}.")
+    return next(iter(found.values()))
+
+
+def _insert(steps: Spec, step_id: str, step: Spec, place: Place | None) -> None:
+    side = "after" if "after" in step else "before"
+    anchor = str(step.pop(side))
+    block = _holder(steps, anchor, place_of(step, side))
+    if step_id in block:
+        raise fault(place, step_id, "a step with this id exists. Leave out `after:` to change it.")
+    entries = list(block.items())
+    entries.insert(list(block).index(anchor) + (side == "after"), (step_id, step))
+    block.clear()
+    block.update(entries)
+    block.put(step_id, step, place)
+
+
+def _change(steps: Spec, step_id: str, change: Any, place: Place | None) -> None:
+    if step_id == "read":  # its stage may be left for the input to decide
+        spec, given = as_spec(steps.get("read", {}), "read", place), as_spec(change, "read", place)
+        for name, value in given.items():
+            spec.put(name, value, place_of(given, name))
+        steps.put("read", spec, place)
+        return
+    block = _holder(steps, step_id, place)
+    old = block[step_id]
+    if change is None:
+        del block[step_id]
+    elif is_block(old):
+        _change_block(old, mapping(change, place, step_id))
+    else:
+        kind = kind_of(step_id, old, place_of(block, step_id))
+        before = as_spec(old, kind, place_of(block, step_id))
+        block.put(step_id, _merged(before, as_spec(change, kind, place), kind, step_id), place)
+
+
+def _change_block(block: Spec, change: Spec) -> None:
+    """Keys other than `recurse` and `steps` are short for a step of the block or else a limit."""
+    limits = block["recurse"] = mapping(block.get("recurse"), place_of(block, "recurse"), "recurse")
+    steps = block["steps"] = mapping(block.get("steps"), place_of(block, "steps"), "steps")
+    for key, value in change.items():
+        place = place_of(change, key)
+        if key == "steps":
+            edit_steps(steps, mapping(value, place, key))
+        elif key in steps:
+            _change(steps, key, value, place)
+        else:
+            given = mapping(value, place, key) if key == "recurse" else {key: value}
+            for name, limit in given.items():
+                limits.put(name, limit, place_of(given, name) or place)
+
+
+def _merged(old: Spec, change: Spec, kind: str, key: str) -> Spec:
+    """Naming another stage drops the old one's parameters, except those that the new one shares."""
+    classes = stage_classes(change if "use" in change else old, kind, key)
+    merged = Spec()
+    for name, value in old.items():
+        shared = any(name in stage.model_fields for stage in classes)
+        if shared or name in ("use", "kind") or "use" not in change:
+            merged.put(name, value, place_of(old, name))
+    for name, value in change.items():
+        place = place_of(change, name)
+        if owner := next((stage for stage in classes if name in stage.stage_parameters()), None):
+            inner = owner.stage_parameters()[name].kind
+            default = owner.model_fields[name].get_default()
+            before = as_spec(merged.get(name, default), inner, place_of(merged, name))
+            value = _merged(before, as_spec(value, inner, place), inner, f"{key}.{name}")
+        merged.put(name, value, place)
+    return merged

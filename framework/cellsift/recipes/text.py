@@ -1,0 +1,135 @@
+"""Read YAML within limits, remembering where each key stood."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from cellsift.errors import RecipeError
+
+MOST_BYTES = 1_000_000
+MOST_DEPTH = 20
+MOST_VALUES = 20_000
+"""Counted with every alias written out."""
+
+
+class Place(NamedTuple):
+    """Where a key was written: a file and line, or an option."""
+
+    text: str
+    folder: Path = Path()
+    """What relative paths start from."""
+
+
+class Spec(dict[str, Any]):
+    """A mapping that knows the place of each key."""
+
+    def __init__(self, entries: Mapping[str, Any] | None = None) -> None:
+        super().__init__(entries or {})
+        self.places: dict[str, Place] = dict(getattr(entries, "places", {}))
+
+    def put(self, key: str, value: Any, place: Place | None) -> None:
+        self[key] = value
+        if place:
+            self.places[key] = place
+
+
+def place_of(spec: Any, key: str) -> Place | None:
+    return spec.places.get(key) if isinstance(spec, Spec) else None
+
+
+def fault(place: Place | None, key: str, message: object) -> RecipeError:
+    return RecipeError(": ".join(filter(None, [place and place.text, key, str(message)])))
+
+
+def located(value: Any, place: Place) -> Any:
+    """`value` with `place` as the place of every key in it."""
+    if not isinstance(value, Mapping):
+        return value
+    spec = Spec()
+    for key, inner in value.items():
+        spec.put(str(key), located(inner, place), place)
+    return spec
+
+
+def read_yaml(path: Path) -> Spec:
+    """The mapping in a YAML file."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise RecipeError(f"{path}: {error.strerror}.") from error
+    document = parse_yaml(text, str(path), path.parent)
+    if not isinstance(document, Spec):
+        raise RecipeError(f"{path}: expected YAML keys and values, such as `name: ...`.")
+    return document
+
+
+def parse_yaml(text: str | bytes, source: str, folder: Path = Path()) -> Any:
+    if len(text) > MOST_BYTES:
+        raise RecipeError(f"{source}: larger than the limit of 1 MB.")
+    try:
+        _refuse_excess(text, source)
+        loader = _Loader(text)
+        loader.source, loader.folder = source, folder
+        return loader.get_single_data()
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise RecipeError(f"{source}{line}: not valid YAML: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise RecipeError(f"{source}: not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _refuse_excess(text: str | bytes, source: str) -> None:
+    """Measure the document from the parser's events, before anything is built."""
+    anchors: dict[str | None, tuple[int, int]] = {}  # the size and height of what each names
+    stack: list[list[Any]] = [[None, 0, 0]]  # anchor, values before it, height so far
+    values = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        height = 0
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchors.pop(event.anchor, None)
+            stack.append([event.anchor, values, 0])
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before, inner = stack.pop()
+            anchors[anchor] = _, height = values - before, inner + 1
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise RecipeError(f"{source}: the alias *{event.anchor} is undefined or circular.")
+            size, height = anchors[event.anchor]
+            values += size
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor] = 1, 0
+            values += 1
+        stack[-1][2] = max(stack[-1][2], height)
+        if len(stack) - 1 + height > MOST_DEPTH:
+            raise RecipeError(f"{source}: nested deeper than the limit of {MOST_DEPTH} levels.")
+        if values > MOST_VALUES:
+            raise RecipeError(f"{source}: more than {MOST_VALUES:,} values, counting aliases.")
+
+
+class _Loader(yaml.SafeLoader):
+    source: str
+    folder: Path
+
+    def spec(self, node: yaml.MappingNode) -> Spec:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise fault(self.place(key), "", "a key must be a plain word.")
+            if key.value in seen:
+                raise fault(self.place(key), key.value, "this key is given twice.")
+            seen.add(key.value)
+        self.flatten_mapping(node)
+        spec = Spec()
+        for key, value in node.value:
+            spec.put(key.value, self.construct_object(value, deep=True), self.place(key))
+        return spec
+
+    def place(self, node: yaml.Node) -> Place:
+        return Place(f"{self.source}:{node.start_mark.line + 1}", self.folder)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _Loader.spec)

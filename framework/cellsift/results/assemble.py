@@ -1,0 +1,170 @@
+"""Make a result from the runner's final state."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellsift.arrays import Floats, Table
+from cellsift.recipes.recipe import Recipe
+from cellsift.registry import registry
+from cellsift.results.result import Result
+from cellsift.results.tree import Tree, node_id
+from cellsift.runner.cache import digest, versions
+from cellsift.runner.state import State
+from cellsift.runner.steps import Block
+from cellsift.stages.values import Clusters
+
+DROPPED = "dropped"
+"""The reason, and the status, of cells that curation removed."""
+
+
+def assemble(recipe: Recipe, block: Block) -> Result:
+    state = block.state
+    clusters: Clusters = state["clusters"]
+    nodes = _node_table(state["tree"], state)
+    stops = {node_id(path): reason for path, reason in block.stops.items()}
+    nodes.insert(
+        4, "stop", nodes["node"].map(stops).where(nodes["cluster"].notna()).astype("string")
+    )
+    leaves = nodes[nodes["cluster"].notna()].sort_values("cluster")
+    names = leaves["name"].to_numpy(object)
+    summary = leaves.drop(columns="parent").rename(columns={"node": "leaf"}).reset_index(drop=True)
+    first = ["cluster", "name", "leaf"]
+    cells = _cell_table(state, clusters, names)
+    return Result(
+        cells=cells,
+        clusters=summary[first + [column for column in summary if column not in first]],
+        markers=_marker_table(state),
+        nodes=nodes,
+        taxonomy_nodes=_node_table(state["taxonomy"], state) if "taxonomy" in state else None,
+        metadata=state.cells.metadata.copy(),
+        genes=_gene_table(state),
+        embeddings=_embeddings(state),
+        recipe=recipe.describe(),
+        run=_run_record(recipe, block, cells),
+    )
+
+
+def _node_table(tree: Tree, state: State) -> Table:
+    sizes, leaves = state["clusters"].sizes, {leaf: n for n, leaf in enumerate(tree.leaves)}
+    table = pd.DataFrame(index=pd.Index(list(tree.parents), name="node"))
+    table["parent"] = pd.array(list(tree.parents.values()), dtype="string")
+    table["cluster"] = pd.array([leaves.get(node) for node in tree.parents], dtype="Int64")
+    table["cells"] = [int(sizes[under].sum()) for under in tree.clusters.values()]
+    table["name"] = pd.Series({leaf: f"cluster{n}" for leaf, n in leaves.items()}, dtype="string")
+    for name, values in tree.attributes.items():
+        table[name] = pd.Series(values, dtype=float)
+    for annotation in state.get("annotations", ()):
+        for name, values in annotation.items():
+            column = values if values.dtype.kind == "f" else values.convert_dtypes()
+            column = column.reindex(table.index)
+            table[name] = column.where(column.notna(), table[name]) if name in table else column
+    return table.reset_index()
+
+
+def _cell_table(state: State, clusters: Clusters, names: Any) -> Table:
+    total, kept = state.cells.counts.n_cells, state.counts.cell_positions
+    labels, score = np.full(total, -1), np.full(total, np.nan)
+    labels[kept] = clusters.labels
+    if clusters.score is not None:
+        score[kept] = clusters.score
+    status = np.full(total, "ok", dtype=object)
+    if clusters.low_score is not None:
+        status[kept[clusters.low_score]] = "low_score"
+    for cells, reasons in state.dropped:
+        status[cells] = [why if why == DROPPED else f"filtered:{why}" for why in reasons]
+
+    def by_cluster(texts: Any) -> Any:
+        return pd.array(texts, dtype="string").take(labels, allow_fill=True)
+
+    paths = clusters.leaves()
+    table = {
+        "cell": pd.array(state.cells.metadata.index, dtype="string"),
+        "cluster": pd.arrays.IntegerArray(labels.astype(np.int64), labels < 0),
+        "name": by_cluster(names),
+        "leaf": by_cluster([node_id(path) for path in paths]),
+        "score": score.round(4),
+        "status": pd.array(status, dtype="string"),
+    }
+    for tier in range(1, max(1, *map(len, paths)) + 1):
+        table[f"tier{tier}"] = by_cluster([node_id(path[:tier]) for path in paths])
+    return pd.DataFrame(table)
+
+
+def _marker_table(state: State) -> Table:
+    if "markers" not in state:
+        return pd.DataFrame({"cluster": [], "rank": [], "gene": [], "symbol": [], "score": []})
+    table, genes = state["markers"].sort_values("cluster", kind="stable"), state.counts.genes
+    table = table.reset_index(drop=True)
+    symbols = table["gene"].map(dict(zip(genes.names, genes.symbols, strict=True)))
+    first = {"cluster": table["cluster"], "rank": table.groupby("cluster").cumcount() + 1}
+    first |= {"gene": table["gene"], "symbol": symbols}
+    return pd.DataFrame(first | {name: table[name] for name in table if name not in first})
+
+
+def _gene_table(state: State) -> Table:
+    genes = state.cells.counts.genes
+    everyone = np.arange(len(genes))
+    columns = {"symbol": genes.symbols, "type": genes.types}
+    columns["kept"] = np.isin(everyone, state.counts.gene_positions)
+    if "selection" in state:
+        columns["selected"] = np.isin(everyone, state["selection"])
+    return pd.DataFrame(columns, index=genes.names)
+
+
+def _embeddings(state: State) -> dict[str, Floats]:
+    if state.embedded is None:
+        return {}
+    cells, coordinates = state.embedded
+    padded = np.full((state.cells.counts.n_cells, coordinates.shape[1]), np.nan, np.float32)
+    padded[cells] = coordinates
+    return {"X_reduced": padded}
+
+
+def _run_record(recipe: Recipe, block: Block, table: Table) -> dict[str, Any]:
+    cells = block.state.cells
+    return {
+        "id": digest(cells.checksum, table["leaf"].fillna("").tolist())[:12],
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "recipe": recipe.name,
+        "seed": block.seed,
+        "versions": versions(),
+        "input": {
+            "paths": list(cells.paths),
+            "checksum": cells.checksum,
+            "cells": cells.counts.n_cells,
+            "genes": cells.counts.n_genes,
+            "layer": cells.layer,
+            "scale": cells.counts.scale,
+            "scale_reason": cells.scale_reason,
+            "species": cells.counts.genes.species,
+            "batch_key": cells.batch_key,
+            "sample_key": cells.sample_key,
+        },
+        "notices": _notices(recipe, block),
+        "steps": [asdict(record) for record in block.records],
+    }
+
+
+def _notices(recipe: Recipe, block: Block) -> list[str]:
+    cells = block.state.cells
+    notices = [
+        f"The plugin {name} failed to load: {why}" for name, why in registry().failures.items()
+    ]
+    notices += cells.notices
+    if cells.batch_key and not any("batch" in stage.inputs() for stage in recipe.stages()):
+        notices.append("--batch-key alone does not remove batches. Add --set integrate=harmony.")
+    nodes_by_notice = defaultdict(list)
+    for record in block.records:
+        for notice in record.notices:
+            nodes_by_notice[notice].append(record.node)
+    for notice, nodes in nodes_by_notice.items():
+        others = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+        notices.append(f"{notice} (at {nodes[0]}{others})" if nodes[0] else notice)
+    if () in block.stops and block.state["clusters"].count == 1:
+        notices.append(f"All cells form one cluster: {block.stops[()]}.")
+    return notices

@@ -1,0 +1,113 @@
+"""`recurse`: run a block again on each cluster that it finds, and build the tree."""
+
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import replace
+
+import numpy as np
+
+from cellsift.arrays import Positions
+from cellsift.recipes.recipe import Limits, Recursion, Step
+from cellsift.results.tree import node_id
+from cellsift.runner.cache import digest
+from cellsift.runner.records import measuring
+from cellsift.runner.state import State
+from cellsift.runner.steps import Block
+from cellsift.stages.kinds import Clusterer
+from cellsift.stages.values import Clusters, NodePath
+
+
+def grow_tree(outer: Block, recursion: Recursion, executor: Executor, root: NodePath = ()) -> None:
+    """Give `outer`'s cells the leaves of the tree as their clusters. Nodes run on `executor`."""
+    record = outer.started(recursion.id, "recurse")
+    with measuring(record):
+        nodes, leaves = _split_all(outer, recursion, executor, root)
+
+    state = outer.state
+    for path in sorted(nodes):
+        outer.records += nodes[path].records
+        for cells, reasons in nodes[path].state.dropped:
+            state = state.dropping(cells, reasons)
+    if root in nodes:
+        state = replace(state, embedded=nodes[root].state.embedded)
+    if any("batch" in stage.inputs() for stage in recursion.stages):
+        state = state.updated(integrated=True)
+    clusters = _leaves_as_clusters(state, nodes, leaves)
+    outer.state = state.without(Clusterer.outdates).updated(clusters=clusters.by_size())
+
+    keys = [outer.key, *(nodes[path].key for path in sorted(nodes))]
+    outer.key = digest(keys, sorted(leaves)) if all(keys) else None
+    record.cached = bool(nodes) and all(r.cached for node in nodes.values() for r in node.records)
+    record.diagnostics |= {"nodes": len(nodes), "leaves": len(leaves)}
+    outer.finished(record)
+
+
+def _split_all(
+    outer: Block, recursion: Recursion, executor: Executor, root: NodePath
+) -> tuple[dict[NodePath, Block], dict[NodePath, Positions]]:
+    """The nodes that ran, and each leaf's cells as positions in the input."""
+    counts, observers = outer.state.counts, outer.observers
+    nodes: dict[NodePath, Block] = {}
+    leaves: dict[NodePath, Positions] = {}
+    running: set[Future[Block]] = set()
+
+    def visit(path: NodePath, cells: Positions, parent_key: str | None) -> None:
+        if reason := _beyond_limits(recursion.limits, path, len(cells)):
+            leaves[path], outer.stops[path] = cells, reason
+            return
+        state = State(outer.state.cells, replace(counts, cell_positions=cells))
+        key = parent_key and digest(parent_key, path)
+        node = Block(state, outer.seed, outer.cache, key, path)
+        running.add(executor.submit(_split, node, recursion.steps))
+        if observers:
+            observers.cellsift_node_started(node=node_id(path), cells=len(cells))
+
+    visit(root, counts.cell_positions, outer.key)
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            running.remove(future)
+            node = future.result()
+            path, clusters = node.path or (), node.state["clusters"]
+            nodes[path], cells = node, node.state.counts.cell_positions
+            children = clusters.count if clusters.count > 1 else 0
+            for child in range(children):
+                visit((*path, child), cells[clusters.labels == child], node.key)
+            if not children:
+                leaves[path] = cells
+                outer.stops[path] = node.stops.get(path, "the clustering gave one cluster")
+            if observers:
+                observers.cellsift_node_finished(
+                    node=node_id(path), children=children, records=node.records
+                )
+    return nodes, leaves
+
+
+def _beyond_limits(limits: Limits, path: NodePath, cells: int) -> str | None:
+    if cells < limits.min_cells:
+        return f"fewer than {limits.min_cells} cells"
+    return f"tier {limits.max_depth} is the deepest" if len(path) >= limits.max_depth else None
+
+
+def _split(node: Block, steps: tuple[Step, ...]) -> Block:
+    node.run(steps)
+    # Finished nodes are held until the tree is whole, so they keep only what it needs.
+    state = node.state
+    embedded = None if node.path else state.embedded
+    node.state = replace(state, slots={"clusters": state["clusters"]}, embedded=embedded)
+    return node
+
+
+def _leaves_as_clusters(
+    state: State, nodes: dict[NodePath, Block], leaves: dict[NodePath, Positions]
+) -> Clusters:
+    """A cell's score is the one from its deepest split that gave scores."""
+    total, paths = state.cells.counts.n_cells, sorted(leaves)
+    labels, score, low = np.full(total, -1), np.full(total, np.nan), np.zeros(total, bool)
+    for label, path in enumerate(paths):
+        labels[leaves[path]] = label
+    for path in sorted(nodes):
+        cells, split = nodes[path].state.counts.cell_positions, nodes[path].state["clusters"]
+        if path not in leaves and split.score is not None:
+            score[cells] = split.score
+            low[cells] = False if split.low_score is None else split.low_score
+    here = state.counts.cell_positions
+    return Clusters(labels[here], score=score[here], low_score=low[here], paths=paths)

@@ -1,0 +1,85 @@
+"""Run a whole recipe on prepared cells."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import pluggy
+
+from cellsift.data.cells import Cells
+from cellsift.errors import InputError
+from cellsift.recipes.recipe import Recipe, Recursion, Step
+from cellsift.registry import registry
+from cellsift.results.assemble import assemble
+from cellsift.results.result import Result
+from cellsift.runner.cache import StepCache, digest
+from cellsift.runner.recursion import grow_tree
+from cellsift.runner.state import State
+from cellsift.runner.steps import Block
+
+
+def preflight(recipe: Recipe, cells: Cells) -> None:
+    """Refuse, before any computing, a recipe that cannot work on these cells."""
+    for stage in recipe.stages():
+        stage.preflight(cells.counts)
+        for column in stage.columns():
+            cells.column(column)
+        for name, key, option in [
+            ("batch", cells.batch_key, "--batch-key"),
+            ("samples", cells.sample_key, "--sample-key"),
+        ]:
+            if stage.inputs().get(name) and key is None:
+                columns = ", ".join(map(str, cells.metadata.columns)) or "there are none"
+                raise InputError(f"'{stage.name}' needs {option}, a metadata column ({columns}).")
+
+
+def execute(
+    recipe: Recipe,
+    cells: Cells,
+    executor: Executor,
+    *,
+    seed: int = 0,
+    cache: StepCache | None = None,
+    report: bool = True,
+    observers: Sequence[object] = (),
+) -> Result:
+    """Run `recipe`, which has passed `preflight`."""
+    with observed(recipe, cells, observers) as hooks:
+        block = first_block(cells, seed, cache, hooks)
+        block.run(wanted_steps(recipe.steps, report), partial(grow_tree, executor=executor))
+        result = assemble(recipe, block)
+        if cache:
+            cache.trim()
+        hooks.cellsift_run_finished(result=result)
+    return result
+
+
+@contextmanager
+def observed(recipe: Recipe, cells: Cells, extra: Sequence[object]) -> Iterator[pluggy.HookRelay]:
+    hooks = registry().observers(*extra)
+    hooks.cellsift_run_started(recipe=recipe, cells=cells)
+    try:
+        yield hooks
+    except BaseException as error:
+        hooks.cellsift_run_failed(error=error)
+        raise
+
+
+def first_block(
+    cells: Cells, seed: int, cache: StepCache | None, hooks: pluggy.HookRelay | None
+) -> Block:
+    genes = cells.counts.genes
+    key = digest(cells.checksum, cells.counts.scale, genes.species, genes.symbols.tolist(), seed)
+    return Block(State(cells, cells.counts), seed, cache, key, observers=hooks)
+
+
+def wanted_steps(steps: Sequence[Step | Recursion], report: bool) -> list[Step | Recursion]:
+    def pruned(step: Step) -> Step:
+        return replace(step, stages=tuple(s for s in step.stages if report or not s.for_report))
+
+    return [
+        pruned(step) if isinstance(step, Step) else replace(step, steps=(*map(pruned, step.steps),))
+        for step in steps
+    ]

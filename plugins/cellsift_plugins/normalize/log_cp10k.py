@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Floats, Matrix, Normalizer, Positions, Scale, Sparse, Transform
+from cellsift_plugins.numerics.scales import as_log2
+
+
+@dataclass
+class Log2Transform(Transform):
+    input_scale: Scale
+    total: float
+    scale: Scale = "log2"
+
+    def apply(self, block: Sparse, totals: Floats, genes: Positions) -> Sparse:
+        if self.input_scale == "counts":
+            factors = self.total / np.where(totals > 0, totals, 1)
+            block.data *= np.repeat(factors.astype(np.float32), np.diff(block.indptr))
+        block.data = as_log2(block.data, self.input_scale)
+        return block
+
+
+class LogCp10k(Normalizer):
+    """log2(1 + counts per 10,000). Linear values are only logged, and logged ones only rebased."""
+
+    name = "log_cp10k"
+
+    total: float = Field(10_000, gt=0)
+    """What each cell's counts are scaled to sum to."""
+
+    def run(self, counts: Matrix) -> Transform:
+        return Log2Transform(counts.scale, self.total)

@@ -1,0 +1,45 @@
+import numpy as np
+from pydantic import Field
+
+from cellsift import Clusters, Labels, MarkerTest, Matrix, Notes, OnePopulation, Refiner, use
+
+
+class MarkerFitness(Refiner):
+    """ICGS2's cluster fitness: a cluster without markers of its own is dropped.
+
+    Its cells are left for the `assign` step to place.
+    """
+
+    name = "marker_fitness"
+    needs_assign = True
+
+    markers: MarkerTest = use("markerfinder", shortlist=True)
+    """How markers are found."""
+    min_rho: float = Field(0.3, ge=0)
+    """A marker counts if its score exceeds this. Larger leaves fewer clusters."""
+    min_markers: int = Field(2, ge=1)
+    """A fit cluster has this many markers."""
+    min_cells: int = Field(3, ge=1)
+    """A fit cluster has this many cells."""
+
+    def run(
+        self,
+        expression: Matrix,
+        clusters: Clusters,
+        rng: np.random.Generator,
+        notes: Notes,
+        removed_batch: Labels | None = None,
+    ) -> Clusters:
+        table = self.markers(
+            expression=expression, clusters=clusters, removed_batch=removed_batch, rng=rng
+        )
+        markers = np.bincount(
+            table["cluster"][table["score"] > self.min_rho], minlength=clusters.count
+        )
+        fit = (markers >= self.min_markers) & (clusters.sizes >= self.min_cells)
+        notes.record(cells=clusters.sizes, markers=markers, fit=fit)
+        if fit.sum() < 2:
+            raise OnePopulation("fewer than two clusters have markers of their own")
+        if fit.sum() == 2:
+            notes.notice("Only two clusters have markers of their own.")
+        return Clusters(np.where(np.append(fit, False)[clusters.labels], clusters.labels, -1))

@@ -1,0 +1,12 @@
+"""The stock recipes, installed as `cellsift_recipes`."""
+
+from pathlib import Path
+
+from cellsift import hookimpl
+
+
+@hookimpl
+def cellsift_recipes() -> list[Path]:
+    """`icgs2` comes first, which makes it the demo's recipe."""
+    paths = Path(__file__).parent.glob("*.yaml")
+    return sorted(paths, key=lambda path: (path.stem != "icgs2", path.stem))
