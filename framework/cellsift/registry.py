@@ -101,8 +101,8 @@ class Registry:
         if package and offers and package not in offers:
             raise RecipeError(unknown(what, wanted, [f"{each}:{name}" for each in offers]))
         if not offers:
-            broken = f" These plugins failed to load: {', '.join(self.failures)}."
-            raise RecipeError(unknown(what, wanted, entries) + (broken if self.failures else ""))
+            broken = [f"{name} failed to load ({why})." for name, why in self.failures.items()]
+            raise RecipeError(" ".join([unknown(what, wanted, entries), *broken]))
         if not package and len(offers) > 1 and OWN_PACKAGE not in offers:
             choices = " or ".join(f"{each}:{name}" for each in offers)
             raise RecipeError(f"several plugins offer the {what} '{name}'. Write {choices}.")

@@ -1,0 +1,82 @@
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Clusterer, Clusters, Floats, GraphClusterer, Notes, Sparse, parallel_map, use
+from cellsift_plugins.numerics.silhouette import first_in_top_bin, silhouettes
+from cellsift_plugins.numerics.vectors import Metric, distance_matrix
+
+_SCORE_ALL_UP_TO = 500
+
+
+class SilhouetteScan(Clusterer):
+    """Clusters at the resolution with the best mean silhouette, as ARBOL does.
+
+    Above 500 points the silhouette is taken on a tenth of them. One cluster scores 0.
+    """
+
+    name = "silhouette_scan"
+
+    cluster: GraphClusterer = use("louvain")
+    """Builds the graph and cuts it. Its own resolution is not used."""
+    lowest: float = Field(0.01, gt=0)
+    """The first resolution."""
+    highest: float = Field(3, gt=0)
+    """The last resolution."""
+    resolutions: int = Field(40, ge=1, le=1000)
+    """How many, in geometric steps."""
+    distance: Metric = "correlation"
+    """The silhouette's distance."""
+    winner: Literal["best", "top_bin"] = "best"
+    """The highest score, or the R package's lowest resolution within one histogram bar of it."""
+    patience: int | None = Field(None, ge=2)
+    """Stop when this many scores in a row never rise, and the last falls."""
+    scan_cells: int = Field(7500, ge=100)
+    """More points are scanned on a random sample of this many."""
+
+    def run(self, points: Floats, rng: np.random.Generator, notes: Notes) -> Clusters:
+        from cellsift_plugins.numerics.graphs import order_by_centroids
+
+        scanned = points[_at_most(len(points), self.scan_cells, rng)]
+        graph = self.cluster.graph(scanned, rng)
+        resolution = self._scan(scanned, graph, rng, notes)
+        if len(scanned) < len(points):
+            graph = self.cluster.graph(points, rng)
+        labels = self.cluster.partition(graph, resolution, rng)
+        return Clusters(labels, order_by_centroids(points, labels))
+
+    def _scan(self, points: Floats, graph: Sparse, rng: np.random.Generator, notes: Notes) -> float:
+        count = len(points)
+        scored = _at_most(count, count if count <= _SCORE_ALL_UP_TO else round(count / 10), rng)
+        distances = distance_matrix(points[scored], self.distance)
+        grid = np.geomspace(self.lowest, self.highest, self.resolutions)
+
+        def attempt(pair: tuple[float, np.random.Generator]) -> tuple[float, int]:
+            labels = self.cluster.partition(graph, *pair, quick=True)
+            return float(silhouettes(distances, labels[scored]).mean()), int(labels.max()) + 1
+
+        scores, sizes = [], []
+        for score, size in parallel_map(attempt, zip(grid, rng.spawn(len(grid)), strict=True)):
+            scores.append(round(score, 6))
+            sizes.append(size)
+            if self._has_peaked(scores):
+                break
+        best = np.argmax(scores) if self.winner == "best" else first_in_top_bin(np.array(scores))
+        notes.record(
+            resolution=grid[best],
+            resolutions=grid[: len(scores)].round(4),
+            silhouettes=scores,
+            clusters=sizes,
+        )
+        return float(grid[best])
+
+    def _has_peaked(self, scores: list[float]) -> bool:
+        if self.patience is None or len(scores) < self.patience:
+            return False
+        changes = np.diff(scores[-self.patience :])
+        return bool((changes <= 0).all() and changes[-1] < 0)
+
+
+def _at_most(count: int, limit: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.permutation(count)[:limit])

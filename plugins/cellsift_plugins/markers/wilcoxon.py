@@ -1,0 +1,60 @@
+import numpy as np
+from pydantic import Field
+
+from cellsift import Clusters, MarkerTest, Matrix, Table
+
+
+class Wilcoxon(MarkerTest):
+    """Each cluster against the rest by the rank-sum test, with Seurat 4's statistics.
+
+    `score` is the test's z. `p_adjusted` is Bonferroni's, over all the genes.
+    """
+
+    name = "wilcoxon"
+
+    min_log2fc: float = Field(0.25, ge=0)
+    """A marker is at least this much higher in its cluster."""
+    min_share: float = Field(0.1, ge=0, le=1)
+    """And is detected in this share of the cells on one side."""
+    max_p: float = Field(0.01, gt=0, le=1)
+    """And has an unadjusted p-value of at most this."""
+    top: int | None = Field(100, ge=1)
+    """The most markers for a cluster."""
+    max_cells: int = Field(2000, ge=3)
+    """A larger cluster is represented by a random sample of this many cells."""
+
+    def run(self, expression: Matrix, clusters: Clusters, rng: np.random.Generator) -> Table:
+        import pandas as pd
+
+        from cellsift_plugins.numerics import rank_sums
+        from cellsift_plugins.numerics.groups import at_most
+
+        cells = at_most(clusters.labels, self.max_cells, rng)
+        logged, labels = expression.for_testing().take(cells), clusters.labels[cells]
+        inside = rank_sums.GroupLevels.of(logged, labels, clusters.count)
+        outside = inside.rest()
+        change, shares = inside.log2_mean - outside.log2_mean, (inside.share, outside.share)
+        wanted = rank_sums.worth_testing(change, shares, self.min_log2fc, self.min_share) & (
+            outside.sizes > 0
+        )
+        tested, z = wanted.any(axis=0), np.zeros(wanted.shape)
+        z[:, tested] = rank_sums.one_against_rest(
+            logged.take(genes=tested).sparse(), labels, clusters.count
+        )
+
+        cluster, gene = np.nonzero(wanted & (z > 0))
+        p = rank_sums.two_sided_p(z[cluster, gene])
+        table = pd.DataFrame(
+            {
+                "cluster": cluster,
+                "gene": logged.genes.names[gene],
+                "score": z[cluster, gene],
+                "log2fc": change[cluster, gene],
+                "share_in": shares[0][cluster, gene],
+                "share_out": shares[1][cluster, gene],
+                "p": p,
+                "p_adjusted": np.minimum(p * logged.n_genes, 1),
+            }
+        )
+        table = table[p <= self.max_p].sort_values(["cluster", "score"], ascending=[True, False])
+        return table.groupby("cluster").head(self.top) if self.top else table

@@ -1,0 +1,79 @@
+"""Kernel estimates in one dimension, with R's conventions."""
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermeval
+
+from cellsift import Floats, Labels
+
+_GRID = 512
+
+
+def sheather_jones(x: Floats) -> float:
+    """The solve-the-equation bandwidth of Sheather and Jones (1991), binned as in R's `bw.SJ`."""
+    count, width = len(x), np.ptp(x) * 1.01 / 1000
+    scale = _robust_deviation(x, 1.349)
+    bins = np.trunc(x / width).astype(np.intp)
+    heights = np.bincount(bins - bins.min()).astype(float)
+    pairs = np.correlate(heights, heights, "full")[len(heights) - 1 :]
+    pairs[1:] *= 2
+
+    def functional(order: int, bandwidth: float) -> float:
+        z = np.arange(len(pairs)) * width / bandwidth
+        derivative = hermeval(z, [0] * order + [1]) * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        return float(pairs @ derivative) / (count * (count - 1) * bandwidth ** (order + 1))
+
+    ratio = functional(4, 1.24 * scale * count ** (-1 / 7)) / -functional(
+        6, 1.23 * scale * count ** (-1 / 9)
+    )
+    bandwidth = 1.144 * scale * count ** (-1 / 5)
+    for _ in range(50):
+        curvature = functional(4, 1.357 * ratio ** (1 / 7) * bandwidth ** (5 / 7))
+        before, bandwidth = (
+            bandwidth,
+            max((2 * np.sqrt(np.pi) * count * curvature) ** (-1 / 5), width),
+        )
+        if abs(bandwidth - before) < 1e-4 * bandwidth:
+            break
+    return float(bandwidth)
+
+
+def density(x: Floats) -> Floats:
+    """A Gaussian kernel estimate at each x, up to a constant."""
+    bandwidth = 1.06 * _robust_deviation(x, 1.34) * len(x) ** (-1 / 5)
+    heights, edges = np.histogram(x, _GRID)
+    grid = (edges[1:] + edges[:-1]) / 2
+    kernel = np.exp(-0.5 * (np.arange(1 - _GRID, _GRID) * (grid[1] - grid[0]) / bandwidth) ** 2)
+    return np.interp(x, grid, np.convolve(heights, kernel, "valid"))
+
+
+def kernel_regression(x: Floats, rows: Floats, at: Floats, deviation: float) -> Floats:
+    """Nadaraya-Watson estimates of each of `rows`, held level beyond the range of `x`."""
+    grid = np.linspace(x.min(), x.max(), _GRID // 2)
+    squares = ((grid[:, None] - x).astype(np.float32) / np.float32(deviation)) ** 2
+    squares -= squares.min(axis=1, keepdims=True)  # so that a gap in x takes the nearest values
+    weights = np.exp(-0.5 * np.minimum(squares, 16)) * (squares < 16)
+    estimates = rows @ weights.T / weights.sum(axis=1)
+    return np.array([np.interp(at, grid, estimate) for estimate in estimates])
+
+
+def local_robust_scores(x: Floats, y: Floats, width: float) -> Floats:
+    """How many robust deviations y lies from its bin of x: the lesser over two staggered grids."""
+    scores = []
+    for shift in (0, 0.5):
+        bins = np.unique(np.ceil((x - x.min()) / width + shift + 1e-12), return_inverse=True)[1]
+        distances = np.abs(y - _medians(y, bins))
+        scores.append(distances / (1.4826 * _medians(distances, bins) + np.finfo(float).eps))
+    least: Floats = np.minimum(*scores)
+    return least
+
+
+def _medians(values: Floats, bins: Labels) -> Floats:
+    ordered, sizes = values[np.lexsort((values, bins))], np.bincount(bins)
+    starts = np.cumsum(sizes) - sizes
+    medians: Floats = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    return medians[bins]
+
+
+def _robust_deviation(x: Floats, quartile_span: float) -> float:
+    deviation, (lower, upper) = x.std(ddof=1), np.percentile(x, [25, 75])
+    return float(min(deviation, (upper - lower) / quartile_span) or deviation)

@@ -1,0 +1,51 @@
+name: arbol
+description: ARBOL (Zheng, Doran, Kimler et al.) - tiered clustering, with the paper's settings
+steps:
+  filter: basic                     # drops only empty cells and genes
+  tiers:
+    recurse:
+      min_cells: 100                # a smaller node is a leaf
+      max_depth: 10                 # the deepest tier
+    steps:                          # these run afresh on each node's counts
+      normalize:
+        use: sctransform
+        flavor: poisson             # version 1, as in Seurat 3
+      select:
+        use: residual_variance
+        genes: 3000
+      reduce:
+        use: pca
+        components: 50              # computed, for the rule to choose from
+        signal: permutation         # a node with nothing above noise is a leaf
+        rank:
+          use: top_gains
+          share: 0.15               # the top 15% of the drops in variance
+          small: jackstraw          # in place of that, under 500 cells
+          small_up_to: 499
+      integrate: none               # --set integrate=harmony --batch-key COLUMN
+      cluster:
+        use: silhouette_scan
+        resolutions: 40             # from 0.01 to 3
+        winner: best
+        cluster:
+          use: louvain
+          k: sqrt                   # half the square root of the node's size
+      refine:
+        use: distinct_genes         # tests two-way splits
+        test: binomial
+        genes: 25                   # each side needs more than this many
+        min_effect: 1.5             # the log ratio of detection
+        min_share: 0.2              # detected in this share of one side
+        test_root: true
+  expression:
+    kind: normalize
+    use: log_cp10k                  # for everything below
+  markers: wilcoxon
+  taxonomy:
+    use: centroid_linkage
+    center: median
+    metric: correlation
+    bootstraps: 0                   # 1000 adds AU support
+  annotate:
+    use: [rank_score, sample_diversity, doublet_flag]
+    genes: 2                        # in each name
