@@ -7,6 +7,7 @@ from .arrays import Positions as Positions
 from .arrays import Sparse as Sparse
 from .arrays import Table as Table
 from .arrays import Texts as Texts
+from .curation.curate import curate as curate
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Layer as Layer
 from .data.genes import Genes as Genes
@@ -18,6 +19,8 @@ from .data.rows import DenseRows as DenseRows
 from .data.rows import Rows as Rows
 from .data.rows import SparseRows as SparseRows
 from .data.rows import rows_of as rows_of
+from .data.tables import read_table as read_table
+from .data.tables import with_numbers as with_numbers
 from .errors import ContractError as ContractError
 from .errors import InputError as InputError
 from .errors import OnePopulation as OnePopulation
@@ -32,6 +35,7 @@ from .registry import register as register
 from .results.folder import load as load
 from .results.result import Result as Result
 from .results.tree import Tree as Tree
+from .results.tsv import write_tsv as write_tsv
 from .simulation import simulate as simulate
 from .stages.kinds import Annotator as Annotator
 from .stages.kinds import Assigner as Assigner

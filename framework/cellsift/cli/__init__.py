@@ -1,14 +1,14 @@
-"""The `cellsift` command. Each subcommand is a module here that imports its work only when run."""
+"""The `cellsift` command. Each module in `commands` is a subcommand."""
 
 import argparse
+import importlib
+import pkgutil
 import sys
 import traceback
 from collections.abc import Sequence
 
-from cellsift.cli import demo, recipes, run, stages, validate
+from cellsift.cli import commands
 from cellsift.errors import InputError, StepError
-
-_COMMANDS = (run, demo, recipes, stages, validate)
 
 
 class _Version(argparse.Action):
@@ -24,10 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "cellsift", description="Find cell populations in single-cell RNA-seq data."
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        name = module.__name__.rpartition(".")[2].replace("_", "-")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for entry in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{entry.name}")
+        name = entry.name.replace("_", "-")
+        command = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(execute=module.execute)
     options = parser.parse_args(arguments)

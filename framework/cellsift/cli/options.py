@@ -28,6 +28,16 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
 
 
+def add_input_again(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--input", nargs="+", type=Path, help="the run's input, if it has moved")
+
+
+def add_no_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-report", action="store_true", help="leave out steps that only serve a report"
+    )
+
+
 def _setting(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key.strip() and equals):

@@ -60,11 +60,10 @@ def _worth_holding(rows: Rows) -> bool:
 
 def _fingerprints(block: Sparse) -> bytes:
     """One digest per cell, so that the checksum does not depend on where blocks begin."""
-    indices, digests = block.indices.astype(np.int32, copy=False), []
-    whole = np.column_stack([indices, block.data.view(np.int32)])
-    for cell in np.split(whole, block.indptr[1:-1]):
-        digests.append(hashlib.sha256(cell).digest())
-    return b"".join(digests)
+    pairs = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)])
+    return b"".join(
+        hashlib.sha256(cell.data).digest() for cell in np.split(pairs, block.indptr[1:-1])
+    )
 
 
 def _refuse_bad_values(block: Sparse, scale: Scale, genes: Genes, cells: Sequence[str]) -> None:

@@ -121,7 +121,7 @@ def describe_stage(stage: Stage[Any]) -> dict[str, Any]:
     """The mapping that builds `stage` again, with every parameter spelt out."""
     nested = stage.stage_parameters()
     plain = stage.model_dump(mode="json", exclude=set(nested))
-    described = {"use": registry().name_of(type(stage))}
+    described: dict[str, Any] = {"use": registry().name_of(type(stage))}
     for name in type(stage).model_fields:
         value = getattr(stage, name)
         described[name] = (value and describe_stage(value)) if name in nested else plain[name]

@@ -79,6 +79,10 @@ def parse_yaml(text: str | bytes, source: str, folder: Path = Path()) -> Any:
         raise RecipeError(f"{source}{line}: not valid YAML: {error.problem}.") from error
     except yaml.YAMLError as error:
         raise RecipeError(f"{source}: not UTF-8 text. Save it as UTF-8.") from error
+    except RecipeError:
+        raise
+    except ValueError as error:  # an impossible date, or a number of thousands of digits
+        raise RecipeError(f"{source}: not valid YAML: {error}.") from error
 
 
 def _refuse_excess(text: str | bytes, source: str) -> None:

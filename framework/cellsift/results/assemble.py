@@ -109,7 +109,7 @@ def _marker_table(state: State) -> Table:
 def _gene_table(state: State) -> Table:
     genes = state.cells.counts.genes
     everyone = np.arange(len(genes))
-    columns = {"symbol": genes.symbols, "type": genes.types}
+    columns: dict[str, Any] = {"symbol": genes.symbols, "type": genes.types}
     columns["kept"] = np.isin(everyone, state.counts.gene_positions)
     if "selection" in state:
         columns["selected"] = np.isin(everyone, state["selection"])
@@ -128,7 +128,8 @@ def _embeddings(state: State) -> dict[str, Floats]:
 def _run_record(recipe: Recipe, block: Block, table: Table) -> dict[str, Any]:
     cells = block.state.cells
     return {
-        "id": digest(cells.checksum, table["leaf"].fillna("").tolist())[:12],
+        "id": "r"
+        + digest(cells.checksum, table["leaf"].fillna("").tolist())[:10],  # never a YAML number
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "recipe": recipe.name,
         "seed": block.seed,

@@ -60,7 +60,7 @@ class Tree:
 
     def newick(self, names: Mapping[str, str] | None = None) -> str:
         """The tree in Newick format. Nodes carry their ids, unless `names` has another label."""
-        heights, texts = self.attributes.get("height"), {}
+        heights, texts = self.attributes.get("height"), dict[str, str]()
         for node, parent in reversed(list(self.parents.items())):
             inner = ",".join(texts[child] for child in self.children[node])
             texts[node] = (f"({inner})" if inner else "") + _quoted((names or {}).get(node, node))

@@ -109,11 +109,10 @@ class Reducer(Stage[Embedding]):
 class Rank(Stage[Positions]):
     """Says which components of a matrix to keep, perhaps none. A parameter of `reduce` stages.
 
-    `values` is dense, cells by genes; `spectrum` holds its leading components' variances, and
-    `totals` the cells' depths.
+    `values` is dense, cells by genes; `spectrum` holds its leading components' variances.
     """
 
-    kind, reads, gives = "rank", ("values", "spectrum", "totals"), "dimensions"
+    kind, reads, gives = "rank", ("values", "spectrum"), "dimensions"
 
     def check(self, value: Any, inputs: Inputs) -> Positions:
         self.expect(_is_array(value, "iu") and (value >= 0).all(), "positions of components")
@@ -195,7 +194,7 @@ class Refiner(_GivesClusters):
     """Merges or drops clusters that the genes do not support."""
 
     kind = "refine"
-    reads = ("clusters", "expression", "counts", "selected", "points", "removed_batch")
+    reads = ("clusters", "expression", "counts", "selected", "points", "samples", "removed_batch")
 
     def check(self, value: Any, inputs: Inputs) -> Clusters:
         return self.check_labels(value, len(inputs["clusters"].labels))

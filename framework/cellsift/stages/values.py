@@ -73,6 +73,12 @@ class Clusters:
             return self.paths
         return [(cluster,) for cluster in range(self.count)] if self.count > 1 else [()]
 
+    def take(self, items: Mask) -> "Clusters":
+        score, low = (
+            None if each is None else each[items] for each in (self.score, self.low_score)
+        )
+        return Clusters(self.labels[items], None, score, low, self.paths)  # type: ignore[arg-type]
+
     def by_size(self) -> "Clusters":
         """Renumber from 0 by falling size, leaving out empty clusters."""
         sizes = self.sizes

@@ -1,5 +1,4 @@
 from collections import Counter
-from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -58,7 +57,7 @@ class RankScore(Annotator):
                     expression.take(cells), np.searchsorted(members, clusters.labels[cells]), rng
                 )
             for cluster, genes in zip(members, ranked, strict=True):
-                words[cluster] = [prefix, *(gene for gene in genes if gene != prefix)]
+                words[int(cluster)] = [prefix, *(gene for gene in genes if gene != prefix)]
         names = _unique_names([words[cluster] for cluster in range(clusters.count)], 1 + self.genes)
         return pd.DataFrame({"name": names}, index=list(tree.leaves))
 

@@ -32,6 +32,8 @@ class SilhouetteScan(Clusterer):
     """The highest score, or the R package's lowest resolution within one histogram bar of it."""
     patience: int | None = Field(None, ge=2)
     """Stop when this many scores in a row never rise, and the last falls."""
+    quick: bool = True
+    """Score each resolution on a single try of `cluster`. The winner is then clustered in full."""
     scan_cells: int = Field(7500, ge=100)
     """More points are scanned on a random sample of this many."""
 
@@ -52,12 +54,16 @@ class SilhouetteScan(Clusterer):
         distances = distance_matrix(points[scored], self.distance)
         grid = np.geomspace(self.lowest, self.highest, self.resolutions)
 
-        def attempt(pair: tuple[float, np.random.Generator]) -> tuple[float, int]:
-            labels = self.cluster.partition(graph, *pair, quick=True)
+        seed = rng.integers(2**63)  # one for all, so that a plateau is not broken by chance
+
+        def attempt(resolution: float) -> tuple[float, int]:
+            labels = self.cluster.partition(
+                graph, resolution, np.random.default_rng(seed), quick=self.quick
+            )
             return float(silhouettes(distances, labels[scored]).mean()), int(labels.max()) + 1
 
         scores, sizes = [], []
-        for score, size in parallel_map(attempt, zip(grid, rng.spawn(len(grid)), strict=True)):
+        for score, size in parallel_map(attempt, grid):
             scores.append(round(score, 6))
             sizes.append(size)
             if self._has_peaked(scores):

@@ -13,6 +13,8 @@ class Harmony(Integrator):
 
     theta: float = Field(2, ge=0)
     """Larger mixes the batches more forcefully."""
+    sigma: float = Field(0.2, gt=0)
+    """The width of its soft clusters. Harmony's own 0.1 cannot bridge batches that lie far apart."""
     rounds: int = Field(10, ge=1)
     """The most rounds of clustering and correction."""
 
@@ -29,10 +31,14 @@ class Harmony(Integrator):
             notes.notice("Harmony was skipped: there are too few cells.")
             return embedding
         corrected = harmonypy.run_harmony(
-            np.array(embedding.coordinates),
+            np.array(
+                embedding.coordinates.T
+            ),  # the way round that harmonypy assumes if it is square
             pd.DataFrame({"batch": batch}),
             "batch",
             theta=self.theta,
+            sigma=self.sigma,
+            epsilon_harmony=1e-4,  # the published tolerance; harmonypy's own stops too soon
             max_iter_harmony=self.rounds,
             random_state=int(rng.integers(2**31)),
             verbose=False,

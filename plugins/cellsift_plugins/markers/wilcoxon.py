@@ -37,7 +37,7 @@ class Wilcoxon(MarkerTest):
         wanted = rank_sums.worth_testing(change, shares, self.min_log2fc, self.min_share) & (
             outside.sizes > 0
         )
-        tested, z = wanted.any(axis=0), np.zeros(wanted.shape)
+        tested, z = np.flatnonzero(wanted.any(axis=0)), np.zeros(wanted.shape)
         z[:, tested] = rank_sums.one_against_rest(
             logged.take(genes=tested).sparse(), labels, clusters.count
         )

@@ -7,6 +7,8 @@ from cellsift_plugins.numerics.nearest import Best
 
 _PARTNERS_COUNTED = 30
 _BLOCK = 256
+_MODULE = 6
+_CLEARLY = 1.5  # times, on Fisher's scale
 
 
 def strongest_partners(genes: Floats, among: Floats, count: int) -> Best:
@@ -21,10 +23,12 @@ def strongest_partners(genes: Floats, among: Floats, count: int) -> Best:
 
 
 def correlated_genes(
-    genes: Floats, rho: float, most: int, test_artefacts: bool
+    genes: Floats, rho: float, most: int, test_artefacts: bool, rng: np.random.Generator
 ) -> tuple[Positions, float]:
     """The genes in modules, and the cut-off, raised in steps of 0.1 until `most` or fewer remain."""
     best = strongest_partners(genes, genes, _PARTNERS_COUNTED)
+    if not _beats_chance(genes, best, rho, rng):
+        return np.zeros(0, np.intp), rho
     needed = 5 if len(genes) >= 110 else 4 if len(genes) >= 70 else 0
     while True:
         partners = best.scores > rho
@@ -37,6 +41,25 @@ def correlated_genes(
             if len(found) <= most:
                 return found, rho
         rho = round(rho + 0.1, 10)
+
+
+def _beats_chance(genes: Floats, best: Best, rho: float, rng: np.random.Generator) -> bool:
+    """Whether six genes have five partners that are clearly better than after shuffling their cells.
+
+    Among thousands of rarely detected genes, many pairs pass any fixed cut-off by sharing a cell.
+    """
+    needed = min(_MODULE, len(genes) // 10 + 2)
+    if len(genes) < needed:
+        return False
+    real, shuffle, clear = best.scores[:, needed - 1], rng.permutation(genes.shape[1]), 0
+    contenders = np.argsort(-real, kind="stable")[: np.count_nonzero(real > rho)]
+    for rows in spans(len(contenders), 2 * _BLOCK):
+        shuffled = genes[contenders[rows]].take(shuffle, axis=1)
+        chance = strongest_partners(shuffled, genes, needed - 1).scores[:, -1]
+        ceiling = np.tanh(_CLEARLY * np.arctanh(np.clip(chance, 0, 0.999)))
+        if (clear := clear + int((real[contenders[rows]] > ceiling).sum())) >= needed:
+            return True
+    return False
 
 
 def _modules(genes: Floats, seeds: Positions, rho: float, test_artefacts: bool) -> Positions:

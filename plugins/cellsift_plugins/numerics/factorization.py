@@ -22,9 +22,7 @@ def values_and_rank(
         if "spectrum" in rank.inputs()
         else np.zeros(0)
     )
-    dimensions = rank(
-        values=values, spectrum=squares / len(values), totals=selected.totals, rng=rng, notes=notes
-    )
+    dimensions = rank(values=values, spectrum=squares / len(values), rng=rng, notes=notes)
     factors = min(len(dimensions), *values.shape)
     if factors < 2:
         raise OnePopulation("the selected genes support fewer than two factors")

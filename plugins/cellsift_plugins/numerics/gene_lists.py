@@ -24,7 +24,9 @@ def listed_in(path: Path, genes: Genes) -> Mask:
 
 
 def built_in(name: Literal["transcription_factors", "cell_cycle"], genes: Genes) -> Mask:
-    matches = np.array([bool(_pattern(name).fullmatch(symbol)) for symbol in genes.symbols], bool)
+    matches: Mask = np.array(
+        [bool(_pattern(name).fullmatch(symbol)) for symbol in genes.symbols], bool
+    )
     return matches & genes.protein_coding
 
 

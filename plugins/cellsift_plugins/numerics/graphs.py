@@ -45,7 +45,7 @@ def pagerank(graph: Sparse, damping: float) -> Floats:
     while True:
         before, scores = scores, damping * (graph @ (scores / degrees)) + (1 - damping) / count
         if np.abs(scores - before).sum() < 1e-9:
-            return scores
+            return np.asarray(scores)
 
 
 def absorb_singletons(graph: Sparse, labels: Labels) -> Labels:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from cellsift import Floats, Mask, Positions, Texts
 from cellsift_plugins.numerics.vectors import gram, standardized_rows
@@ -46,8 +45,11 @@ class HeatMap:
     def in_a_run(self, cells: int) -> Mask:
         """The rows in which `cells` adjacent cells all stand more than `cells - 1` above the median."""
         high = self.values > cells - 1
-        found: Mask = sliding_window_view(high, min(cells, high.shape[1]), axis=1).all(2).any(1)
-        return found
+        starts = max(high.shape[1] - cells, 0) + 1
+        runs = np.logical_and.reduce(
+            [high[:, at : at + starts] for at in range(min(cells, high.shape[1]))]
+        )
+        return np.asarray(runs.any(axis=1))
 
     def pick(self, cutoff: float, larger_than: int, first: int, eligible: Mask | None) -> Positions:
         """The first rows of the large blocks; of every block, if none of those is eligible."""

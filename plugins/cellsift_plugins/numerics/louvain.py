@@ -4,8 +4,6 @@ A resolution scan cuts each graph dozens of times, from several threads. igraph 
 hold the interpreter's lock and share one random generator among them.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,7 +27,7 @@ def louvain(
     base = graph.indptr.astype(np.int32, copy=False), graph.indices.astype(np.int32, copy=False)
     labels, quality = np.arange(graph.shape[0], dtype=np.int32), -np.inf
     for _ in range(iterations):
-        level: Any = (*base, graph.data.astype(np.float32, copy=False), strengths)
+        level = (*base, graph.data.astype(np.float32, copy=False), strengths)
         communities, labels = labels, np.arange(graph.shape[0], dtype=np.int32)
         for _ in range(levels):
             order = rng.permutation(len(communities)).astype(np.int32)

@@ -111,7 +111,8 @@ def self_first(positions: Positions, distances: Floats) -> Neighbors:
     is_own = positions == own[:, None]
     is_own[~is_own.any(axis=1), -1] = True
     order = np.argsort(~is_own, axis=1, kind="stable")
-    positions, distances = (np.take_along_axis(a, order, axis=1) for a in (positions, distances))
+    positions = np.take_along_axis(positions, order, axis=1)
+    distances = np.take_along_axis(distances, order, axis=1)
     positions[:, 0], distances[:, 0] = own, 0
     return Neighbors(positions, distances)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from cellsift import Floats, Labels, Mask, Matrix, Positions, Sparse, parallel_map, spans
-from cellsift_plugins.numerics.groups import group_sums
+from cellsift_plugins.numerics.groups import Summand, group_sums
 from cellsift_plugins.numerics.jit import kernel
 from cellsift_plugins.numerics.scales import as_linear
 
@@ -22,7 +22,7 @@ class GroupLevels:
 
     @classmethod
     def of(cls, logged: Matrix, labels: Labels, count: int) -> "GroupLevels":
-        summands = [np.ones_like, lambda values: as_linear(values, logged.scale)]
+        summands: list[Summand] = [np.ones_like, lambda values: as_linear(values, logged.scale)]
         sizes = np.bincount(labels, minlength=count).astype(float)[:, None]
         return cls(sizes, *group_sums(logged, labels, count, summands))
 

@@ -71,7 +71,7 @@ def regularized(
 ) -> tuple[Floats, Mask]:
     """Every gene's parameters, smoothed over abundance, and which fitted genes were outliers."""
     abundance = np.log10(genes.geometric_mean)
-    finite = np.isfinite(raw).all(axis=0)
+    finite = np.asarray(np.isfinite(raw).all(axis=0))
     raw, overdispersion = np.where(finite, raw, 0), np.where(finite, raw[2], 0)
     outlier, x = ~finite, abundance[fitted]
     if flavor == "v2":

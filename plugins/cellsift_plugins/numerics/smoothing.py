@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermeval
+from scipy import optimize
 
 from cellsift import Floats, Labels
 
@@ -25,16 +26,19 @@ def sheather_jones(x: Floats) -> float:
     ratio = functional(4, 1.24 * scale * count ** (-1 / 7)) / -functional(
         6, 1.23 * scale * count ** (-1 / 9)
     )
-    bandwidth = 1.144 * scale * count ** (-1 / 5)
-    for _ in range(50):
+
+    def excess(bandwidth: float) -> float:
         curvature = functional(4, 1.357 * ratio ** (1 / 7) * bandwidth ** (5 / 7))
-        before, bandwidth = (
-            bandwidth,
-            max((2 * np.sqrt(np.pi) * count * curvature) ** (-1 / 5), width),
-        )
-        if abs(bandwidth - before) < 1e-4 * bandwidth:
-            break
-    return float(bandwidth)
+        return float((2 * np.sqrt(np.pi) * count * curvature) ** (-1 / 5) - bandwidth)
+
+    upper = 1.144 * scale * count ** (-1 / 5)
+    lower = 0.1 * upper
+    tolerance = 0.1 * lower
+    while excess(upper) > 0:
+        upper *= 1.2
+    while excess(lower) < 0:
+        lower /= 1.2
+    return float(optimize.brentq(excess, lower, upper, xtol=tolerance))
 
 
 def density(x: Floats) -> Floats:
@@ -43,7 +47,7 @@ def density(x: Floats) -> Floats:
     heights, edges = np.histogram(x, _GRID)
     grid = (edges[1:] + edges[:-1]) / 2
     kernel = np.exp(-0.5 * (np.arange(1 - _GRID, _GRID) * (grid[1] - grid[0]) / bandwidth) ** 2)
-    return np.interp(x, grid, np.convolve(heights, kernel, "valid"))
+    return np.asarray(np.interp(x, grid, np.convolve(heights, kernel, "valid")))
 
 
 def kernel_regression(x: Floats, rows: Floats, at: Floats, deviation: float) -> Floats:

@@ -9,7 +9,8 @@ _MOST_CELLS = 5000
 class JackStraw(Rank):
     """The components on which many genes load more than any shuffled gene does (Chung and Storey 2015).
 
-    Each shuffled gene joins the data on its own, and the new components are solved for exactly.
+    Genes are standardised for the test. Each shuffled gene joins the data on its own,
+    and the new components are solved for exactly.
     """
 
     name = "jackstraw"
@@ -22,14 +23,15 @@ class JackStraw(Rank):
     def run(
         self, values: Floats, spectrum: Floats, rng: np.random.Generator, notes: Notes
     ) -> Positions:
-        from cellsift_plugins.numerics.jackstraw import genes_beyond_the_null, proportion_p
+        from cellsift_plugins.numerics.jackstraw import jackstraw_p
+        from cellsift_plugins.numerics.vectors import standardized_rows
 
         if len(values) > _MOST_CELLS:
             raise InputError(
                 f"JackStraw takes at most {_MOST_CELLS:,} cells. Use top_gains with `small: jackstraw`."
             )
-        beyond = genes_beyond_the_null(
-            values - values.mean(axis=0), len(spectrum), self.shuffles, rng
+        scores = jackstraw_p(
+            standardized_rows(values.T).T, len(spectrum), self.shuffles, self.alpha, rng
         )
-        notes.record(jackstraw_genes=beyond)
-        return np.flatnonzero(proportion_p(beyond, values.shape[1]) < self.alpha)
+        notes.record(jackstraw_p=scores)
+        return np.flatnonzero(scores < self.alpha)

@@ -5,28 +5,23 @@ from cellsift import Floats, Notes, Positions, Rank
 
 
 class Permutation(Rank):
-    """The components with more variance than shuffled data can show (parallel analysis).
-
-    Each gene is shuffled among cells of like depth, so that what depth alone does is in the null.
-    """
+    """The components with more variance than shuffled data show (parallel analysis)."""
 
     name = "permutation"
 
-    shuffles: int = Field(3, ge=1)
-    """How many shuffled matrices are made."""
-    margin: float = Field(3, ge=0)
-    """A component must exceed their mean top variance by this many Tracy-Widom scales."""
+    margin: float = Field(1.05, ge=1)
+    """A component needs this many times the shuffled data's top variance. From one shuffle to the
+    next, that varies by about 1% at 100 cells and by less above."""
 
     def run(
         self,
         values: Floats,
         spectrum: Floats,
-        totals: Floats,
         rng: np.random.Generator,
         notes: Notes,
     ) -> Positions:
-        from cellsift_plugins.numerics.shuffling import noise_ceiling
+        from cellsift_plugins.numerics.shuffling import shuffled_top_variance
 
-        ceiling = noise_ceiling(values, totals, self.shuffles, self.margin, rng)
+        ceiling = self.margin * shuffled_top_variance(values, rng)
         notes.record(noise_ceiling=ceiling)
         return np.flatnonzero(spectrum > ceiling)

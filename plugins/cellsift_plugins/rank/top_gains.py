@@ -20,12 +20,11 @@ class TopGains(Rank):
         self,
         values: Floats,
         spectrum: Floats,
-        totals: Floats,
         rng: np.random.Generator,
         notes: Notes,
     ) -> Positions:
         if self.small and len(values) <= self.small_up_to:
-            return self.small(values=values, spectrum=spectrum, totals=totals, rng=rng, notes=notes)
+            return self.small(values=values, spectrum=spectrum, rng=rng, notes=notes)
         drops = -np.diff(spectrum, append=spectrum[-1:] if len(spectrum) == 1 else [])
         large = np.flatnonzero(drops > np.quantile(drops, 1 - self.share))
         return np.arange(large.max(initial=0) + 2)

@@ -36,7 +36,7 @@ class Pca(Reducer):
         scores, squares, loadings = truncated_svd(values, count)
 
         spectrum = squares / (len(values) - 1)
-        evidence = {"values": values, "spectrum": spectrum, "totals": fitted.totals}
+        evidence = {"values": values, "spectrum": spectrum}
         notes.record(variances=spectrum.astype(float).round(4))
         if self.signal and not len(self.signal(**evidence, rng=rng, notes=notes)):
             raise OnePopulation("no component stands above noise")

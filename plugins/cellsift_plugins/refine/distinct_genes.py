@@ -51,7 +51,7 @@ class DistinctGenes(Refiner):
         effects, p = binomial_test(detected, sizes)
         tested = np.abs(effects) >= np.log(2)
         common = (detected / sizes).max(axis=0)[tested] >= self.min_share
-        return effects[tested][common & (benjamini_hochberg(p[tested]) < self.alpha)]
+        return np.asarray(effects[tested][common & (benjamini_hochberg(p[tested]) < self.alpha)])
 
     def _wilcoxon(self, expression: Matrix, labels: Labels) -> Floats:
         from cellsift_plugins.numerics import rank_sums

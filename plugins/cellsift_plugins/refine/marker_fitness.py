@@ -38,8 +38,13 @@ class MarkerFitness(Refiner):
         )
         fit = (markers >= self.min_markers) & (clusters.sizes >= self.min_cells)
         notes.record(cells=clusters.sizes, markers=markers, fit=fit)
-        if fit.sum() < 2:
-            raise OnePopulation("fewer than two clusters have markers of their own")
+        if not fit.any():
+            raise OnePopulation("no cluster has markers of its own")
+        if fit.sum() == 1:
+            notes.notice(
+                "Only one cluster has markers of its own, so the other cells form a second."
+            )
+            return Clusters((clusters.labels != fit.argmax()).astype(np.intp))
         if fit.sum() == 2:
             notes.notice("Only two clusters have markers of their own.")
         return Clusters(np.where(np.append(fit, False)[clusters.labels], clusters.labels, -1))

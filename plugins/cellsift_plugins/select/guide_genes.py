@@ -49,15 +49,20 @@ class GuideGenes(Selector):
     """Your own list, likewise."""
 
     def run(self, expression: Matrix, rng: np.random.Generator, notes: Notes) -> Positions:
-        from cellsift_plugins.numerics.correlated import correlated_genes, strongest_partners
+        from cellsift_plugins.numerics.correlated import (
+            correlated_genes,
+            strongest_partners,
+        )
         from cellsift_plugins.numerics.guides import NEIGHBORHOOD, choose_guides
 
         expression, genes = expression.for_testing(), expression.genes
         is_factor, is_cycle = self._gene_lists(genes, notes)
         profiles = _standardized_genes(expression)
-        correlated, rho = correlated_genes(profiles, self.rho, self.max_genes, self.min_cells > 1)
+        correlated, rho = correlated_genes(
+            profiles, self.rho, self.max_genes, self.min_cells > 1, rng
+        )
         if len(correlated) < 3:
-            raise OnePopulation("no genes are correlated")
+            raise OnePopulation("no genes are more correlated than chance makes them")
 
         def expanded(guides: Positions) -> Positions:
             best = strongest_partners(profiles[guides], profiles, NEIGHBORHOOD)

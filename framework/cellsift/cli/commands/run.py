@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cellsift.cli.options import add_output, add_recipe
+from cellsift.cli.options import add_no_report, add_output, add_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scale", choices=["counts", "linear", "log2", "ln"], help="default: from the values")
     add("--layer", metavar="NAME", help="a layer, `raw` or `X` (default: wherever counts are)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
-    add("--no-report", action="store_true", help="leave out steps that only serve a report")
+    add_no_report(parser)
     cache = parser.add_mutually_exclusive_group()
     cache.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: inside the output")
     cache.add_argument("--no-cache", action="store_true", help="keep no steps' results")

@@ -1,0 +1,31 @@
+"""Merge, drop, rename or re-split the clusters of a stored run, into a new folder."""
+
+import argparse
+from pathlib import Path
+
+from cellsift.cli.options import add_input_again, add_no_report, add_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN_DIR")
+    parser.add_argument("edits", type=Path, metavar="EDITS.yaml")
+    add_output(parser)
+    add_input_again(parser)
+    add_no_report(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    from cellsift.cli.progress import Progress, summarise
+    from cellsift.curation.curate import curate
+
+    result = curate(
+        options.run,
+        options.edits,
+        data=options.input,
+        output=options.output,
+        overwrite=options.overwrite,
+        jobs=options.jobs,
+        report=not options.no_report,
+        observers=[Progress()],
+    )
+    summarise(result, options.output)

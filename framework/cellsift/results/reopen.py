@@ -1,0 +1,26 @@
+"""Find a stored run's matrix again."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cellsift.data.cells import Cells
+from cellsift.data.reading import read_cells
+from cellsift.errors import InputError
+from cellsift.results.result import Result
+
+
+def cells_of(result: Result, data: Any = None) -> Cells:
+    """Read the run's input from `data`, or else from the recorded paths. Any other is refused."""
+    recorded = result.run["input"]
+    if data is None:
+        data = recorded["paths"]
+        if not data or not all(Path(path).exists() for path in data):
+            where = f"is no longer at {', '.join(data)}" if data else "was not a file"
+            raise InputError(f"the run's input {where}. Give it with --input (in Python, `data=`).")
+    reader = result.recipe["steps"].get("read")
+    cells = read_cells(data, scale=recorded["scale"], layer=recorded["layer"], reader=reader)
+    if cells.checksum != recorded["checksum"]:
+        raise InputError("this is not the run's input: its values, cells or genes differ.")
+    cells = replace(cells, metadata=result.metadata, scale_reason=recorded["scale_reason"])
+    return cells.keyed(recorded["batch_key"], recorded["sample_key"])

@@ -1,0 +1,91 @@
+import pickle
+
+import anndata
+import numpy as np
+import pytest
+from scipy import sparse
+
+from cellsift.data import matrix as matrix_module
+from cellsift.data import scan
+from cellsift.data.reading import read_cells
+from cellsift.parallel import parallel_map, workers
+from support import logged, matrix_of
+
+
+@pytest.fixture
+def values():
+    rng = np.random.default_rng(0)
+    values = rng.poisson(0.6, (90, 40)).astype(np.float32)
+    values[[3, 4, 89]] = 0
+    return values
+
+
+@pytest.fixture(params=["csr", "csc", "dense"])
+def stored(request, values):
+    return {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix, "dense": np.array}[request.param](
+        values
+    )
+
+
+@pytest.mark.parametrize("place", ["memory", "held", "streamed"])
+def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
+    monkeypatch.setattr(matrix_module, "BLOCK_VALUES", 200)
+    monkeypatch.setattr(scan, "MOST_VALUES_HELD", 0 if place == "streamed" else 10**6)
+    data = anndata.AnnData(stored)
+    if place != "memory":
+        data.write_h5ad(tmp_path / "a.h5ad")
+        data = tmp_path / "a.h5ad"
+    whole = pickle.loads(pickle.dumps(read_cells(data).counts))
+    rng = np.random.default_rng(1)
+    for size in (2, 7, 60, 90):
+        cells, genes = rng.permutation(90)[:size], rng.permutation(40)[:25]
+        cells = np.sort(cells) if size % 2 == 0 else cells
+        view, expected = whole.take(cells, genes), values[cells][:, genes]
+        np.testing.assert_array_equal(view.dense(), expected)
+        np.testing.assert_array_equal(view.sparse().toarray(), expected)
+        np.testing.assert_array_equal(view.cells_per_gene(), (expected > 0).sum(axis=0))
+        np.testing.assert_allclose(view.totals, values[cells].sum(axis=1))
+        np.testing.assert_allclose(
+            view.gene_moments(), [expected.mean(0), expected.var(0, ddof=1)], 1e-5, 1e-6
+        )
+
+
+def test_the_checksum_follows_the_values_not_their_storage(values, stored):
+    checksum = read_cells(anndata.AnnData(values)).checksum
+    assert read_cells(anndata.AnnData(stored)).checksum == checksum
+    values[5, 5] += 1
+    assert read_cells(anndata.AnnData(values)).checksum != checksum
+
+
+def test_duplicates_and_explicit_zeros_are_tidied_in_a_copy(values):
+    tidy = sparse.csr_matrix(values)
+    halves = np.repeat(tidy.data / 2, 2), np.repeat(tidy.indices, 2), tidy.indptr * 2
+    messy = sparse.csr_matrix(halves, shape=tidy.shape)
+    messy.data[:2] = values[0, tidy.indices[0]] = 0
+    counts = read_cells(anndata.AnnData(messy)).counts
+    np.testing.assert_array_equal(counts.dense(), values)
+    np.testing.assert_array_equal(counts.genes_per_cell, (values > 0).sum(axis=1))
+    assert len(messy.data) == 2 * tidy.nnz
+
+
+@pytest.mark.parametrize("late_value", [70_000, 0.5])
+def test_packing_keeps_values_that_come_late_and_do_not_fit(values, late_value, monkeypatch):
+    monkeypatch.setattr(scan, "BLOCK_VALUES", 200)
+    values[88, 0] = late_value
+    np.testing.assert_array_equal(read_cells(anndata.AnnData(values)).counts.dense(), values)
+
+
+def test_normalising_a_view_uses_the_whole_cell(values):
+    expected = np.log2(1 + 1e4 * values / np.maximum(values.sum(axis=1, keepdims=True), 1))
+    np.testing.assert_allclose(
+        logged(matrix_of(values).take(genes=np.arange(5))).dense(), expected[:, :5], 1e-6
+    )
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_nested_parallel_maps_keep_order_and_pass_errors_on(jobs):
+    with workers(jobs):
+        sums = parallel_map(lambda n: sum(parallel_map(abs, range(n))), range(40))
+        assert list(sums) == [n * (n - 1) // 2 for n in range(40)]
+        with pytest.raises(ZeroDivisionError):
+            list(parallel_map(lambda n: list(parallel_map(lambda m: 1 / m, range(n))), range(9)))

@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cellsift
+from cellsift.results import folder
+from support import QUICK
+
+
+def assert_same(loaded, result):
+    for name in ("cells", "clusters", "markers", "nodes"):
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(result, name), check_dtype=False
+        )
+    assert (loaded.recipe, loaded.run) == (result.recipe, result.run)
+    assert (loaded.tree, loaded.taxonomy) == (result.tree, result.taxonomy)
+    assert loaded.metadata.astype(str).to_dict("list") == result.metadata.astype(str).to_dict(
+        "list"
+    )
+    np.testing.assert_array_equal(loaded.embeddings["X_reduced"], result.embeddings["X_reduced"])
+
+
+def test_awkward_text_survives_and_is_no_formula(adata, tmp_path):
+    awkward = ["=1+1", "NA", "'quoted", "a\tb", 'say "x"', "-2", "@x", "007", "line\nbreak", "é"]
+    adata.obs_names = [*awkward, *adata.obs_names[10:]]
+    adata.var_names = [f"=g(1,{n})" for n in range(adata.n_vars)]
+    adata.obs["cluster"], adata.obs["sample"] = "mine", ["=1+1", "../x"] * 300
+    result = cellsift.run(adata, "arbol", output=tmp_path / "out")
+    assert_same(cellsift.load(tmp_path / "out"), result)
+    assert list(result.to_anndata().obs["input_cluster"].unique()) == ["mine"]
+    for path in (tmp_path / "out").glob("*.tsv"):
+        fields = pd.read_csv(path, sep="\t", dtype=str).stack()
+        assert not fields.str.match("[=@+]").any(), path
+
+
+def test_newick_quotes_names():
+    tree = cellsift.Tree.from_paths([(0,), (1, 0), (1, 1)])
+    assert tree.newick({"T0C0.T1C0": "it's (a, b)"}) == (
+        "('it''s (a, b)':1,(T0C0.T1C1.T2C0:1,T0C0.T1C1.T2C1:1)T0C0.T1C1:1)T0C0;\n"
+    )
+
+
+def test_the_stored_recipe_repeats_the_run(h5ad, tmp_path):
+    first = cellsift.run(
+        h5ad, "icgs2", set={"sample": "random", "sample.size": 300}, output=tmp_path / "a"
+    )
+    assert cellsift.run(h5ad, tmp_path / "a/recipe.yaml").cells.equals(first.cells)
+
+
+def test_overwrite_replaces_only_our_files(adata, tmp_path):
+    out = tmp_path / "out"
+    cellsift.run(adata, "arbol", output=out)
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(cellsift.InputError, match="--overwrite"):
+        cellsift.run(adata, QUICK, output=out)
+    cellsift.run(adata, QUICK, output=out, overwrite=True)
+    assert (out / "notes.txt").read_text() == "mine"
+    assert not (out / "taxonomy.nwk").exists()
+
+    (tmp_path / "recipe.yaml").write_text("mine")
+    with pytest.raises(cellsift.InputError, match="not written by cellsift"):
+        cellsift.run(adata, QUICK, output=tmp_path, overwrite=True)
+
+
+def test_a_failed_write_leaves_the_earlier_run_whole(adata, tmp_path, monkeypatch):
+    result = cellsift.run(adata, QUICK, output=tmp_path)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(folder, "_write_h5ad", full)
+    with pytest.raises(OSError, match="No space"):
+        cellsift.run(adata, QUICK, set={"cluster.resolution": 3}, output=tmp_path, overwrite=True)
+    assert_same(cellsift.load(tmp_path), result)
+
+
+def test_a_newer_format_is_refused(adata, tmp_path):
+    cellsift.run(adata, QUICK).save(tmp_path)
+    record = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(record | {"format_version": 99}))
+    with pytest.raises(cellsift.InputError, match="newer cellsift"):
+        cellsift.load(tmp_path)
