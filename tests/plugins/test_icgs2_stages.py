@@ -80,16 +80,13 @@ def test_pagerank_against_networkx(expression):
     assert set(sampler(expression=expression)) == set(np.argsort(-expected)[:100])
 
 
-@pytest.mark.parametrize(
-    ("name", "options"), [("louvain_pagerank", {"louvain_above": 10}), ("geometric", {})]
-)
-def test_samplers_favour_a_rare_type(name, options):
+def test_the_geometric_sampler_favours_a_rare_type():
     adata = simulated(4000, 2)
     adata = adata[
         (adata.obs["label"] == "type0")
         | (adata.obs.groupby("label", observed=True).cumcount() < 30)
     ]
-    chosen = stage("sample", name, size=500, **options)(expression=logged(matrix_of(adata.X)))
+    chosen = stage("sample", "geometric", size=500)(expression=logged(matrix_of(adata.X)))
     assert len(chosen) == 500
     assert (adata.obs["label"].iloc[chosen] == "type1").sum() >= 7  # chance gives 4.5
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from cellsift import Floats, Labels, Matrix, Positions, Sparse
 from cellsift_plugins.numerics.jit import kernel
 from cellsift_plugins.numerics.nearest import groups
+from cellsift_plugins.numerics.vectors import standardized_rows
 
 Summand = Callable[[Floats], Floats]
 
@@ -101,3 +102,15 @@ def at_most(labels: Labels, limit: int, rng: np.random.Generator) -> Positions:
         each if len(each) <= limit else rng.choice(each, limit, replace=False) for each in members
     ]
     return np.sort(np.concatenate(kept))
+
+
+def with_closest_pair_merged(expression: Matrix, labels: Labels) -> Labels:
+    """Join the two clusters whose mean profiles, each gene centred, correlate best."""
+    sizes = np.bincount(labels[labels >= 0])
+    sums = group_sums(expression, labels, len(sizes))[0]
+    profiles = standardized_rows(
+        sums / np.maximum(sizes, 1)[:, None] - sums.sum(axis=0) / sizes.sum()
+    )
+    likeness = profiles @ profiles.T - 3 * np.eye(len(sizes))
+    host, source = np.unravel_index(likeness.argmax(), likeness.shape)
+    return np.where(labels == source, host, labels)

@@ -7,7 +7,8 @@ from cellsift import Clusters, Labels, MarkerTest, Matrix, Notes, OnePopulation,
 class MarkerFitness(Refiner):
     """ICGS2's cluster fitness: a cluster without markers of its own is dropped.
 
-    Its cells are left for the `assign` step to place.
+    Its cells are left for the `assign` step to place. If no cluster is fit, as when a few types
+    were each cut many ways, the closest are merged until one is.
     """
 
     name = "marker_fitness"
@@ -30,13 +31,21 @@ class MarkerFitness(Refiner):
         notes: Notes,
         removed_batch: Labels | None = None,
     ) -> Clusters:
-        table = self.markers(
-            expression=expression, clusters=clusters, removed_batch=removed_batch, rng=rng
-        )
-        markers = np.bincount(
-            table["cluster"][table["score"] > self.min_rho], minlength=clusters.count
-        )
-        fit = (markers >= self.min_markers) & (clusters.sizes >= self.min_cells)
+        from cellsift_plugins.numerics.groups import with_closest_pair_merged
+
+        while True:
+            table = self.markers(
+                expression=expression, clusters=clusters, removed_batch=removed_batch, rng=rng
+            )
+            markers = np.bincount(
+                table["cluster"][table["score"] > self.min_rho], minlength=clusters.count
+            )
+            fit = (markers >= self.min_markers) & (clusters.sizes >= self.min_cells)
+            if fit.any() or clusters.count <= 2:
+                break
+            clusters = Clusters(
+                with_closest_pair_merged(expression.for_testing(), clusters.labels)
+            ).by_size()
         notes.record(cells=clusters.sizes, markers=markers, fit=fit)
         if not fit.any():
             raise OnePopulation("no cluster has markers of its own")
