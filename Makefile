@@ -1,17 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test docs
 
 demo: .venv/.installed
 	$(BIN)/cellsift demo
 
-test: .venv/.installed-dev
+test: .venv/.installed-dev .venv/kb/bin/kb
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	PATH="$$PATH:$(CURDIR)/.venv/kb/bin" $(BIN)/pytest -q -n auto --maxprocesses 4
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -24,3 +24,11 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -q -e ".[dev]"
 	$(BIN)/python -m pip install -q -e ".[paper]" || echo "annoy needs a C++ compiler; its test will skip"
 	touch $@ .venv/.installed
+
+# A program that the FASTQ reader calls, with many dependencies that cellsift does not share.
+.venv/kb/bin/kb: | $(BIN)/python
+	$(PYTHON) -m venv .venv/kb
+	.venv/kb/bin/python -m pip install -q kb-python
+
+docs: .venv/.installed
+	$(BIN)/cellsift stages --markdown > docs/stages.md

@@ -1,5 +1,6 @@
 """What tests in several folders use."""
 
+import gzip
 import importlib
 import os
 from functools import cache
@@ -9,6 +10,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
@@ -83,3 +85,14 @@ def ari(truth, result):
     found = result.cells["cluster"].fillna(-1) if hasattr(result, "cells") else result
     known = pd.notna(np.asarray(truth))
     return adjusted_rand_score(np.asarray(truth)[known].astype(str), np.asarray(found, int)[known])
+
+
+def write_triplet(adata, folder, prefix=""):
+    """As Cell Ranger 3 writes it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with gzip.open(folder / f"{prefix}matrix.mtx.gz", "wb", compresslevel=1) as file:
+        scipy.io.mmwrite(file, sparse.csr_matrix(adata.X).T)
+    ids = adata.var.get("gene_ids", adata.var_names)
+    features = pd.DataFrame({"id": list(ids), "name": adata.var_names, "type": "Gene Expression"})
+    for name, table in {"features": features, "barcodes": adata.obs_names.to_frame()}.items():
+        table.to_csv(folder / f"{prefix}{name}.tsv.gz", sep="\t", header=False, index=False)

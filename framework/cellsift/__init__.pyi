@@ -7,10 +7,14 @@ from .arrays import Positions as Positions
 from .arrays import Sparse as Sparse
 from .arrays import Table as Table
 from .arrays import Texts as Texts
+from .benchmark.bench import bench as bench
+from .benchmark.metric import Metric as Metric
 from .curation.curate import curate as curate
 from .data.dataset import Dataset as Dataset
 from .data.dataset import Layer as Layer
+from .data.dataset import check_size as check_size
 from .data.genes import Genes as Genes
+from .data.genes import identify as identify
 from .data.matrix import Matrix as Matrix
 from .data.matrix import Scale as Scale
 from .data.matrix import Transform as Transform
@@ -19,7 +23,12 @@ from .data.rows import DenseRows as DenseRows
 from .data.rows import Rows as Rows
 from .data.rows import SparseRows as SparseRows
 from .data.rows import rows_of as rows_of
+from .data.sample_sheet import distinct_parts as distinct_parts
+from .data.tables import Layout as Layout
+from .data.tables import clean_name as clean_name
+from .data.tables import open_text as open_text
 from .data.tables import read_table as read_table
+from .data.tables import reading as reading
 from .data.tables import with_numbers as with_numbers
 from .errors import ContractError as ContractError
 from .errors import InputError as InputError
@@ -30,6 +39,7 @@ from .hooks import hookimpl as hookimpl
 from .parallel import parallel_map as parallel_map
 from .parallel import spans as spans
 from .recipes.load import load_recipe as load_recipe
+from .registry import CONTRACT as CONTRACT
 from .registry import isolated_registry as isolated_registry
 from .registry import register as register
 from .results.folder import load as load

@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cellsift.data.metadata import with_metadata
 from cellsift.data.reading import read_cells
 from cellsift.data.scale import InputScale
+from cellsift.data.sharing import shared
 from cellsift.errors import InputError
 from cellsift.parallel import workers
 from cellsift.recipes.load import RecipeSource, Settings, load_recipe
 from cellsift.results.folder import RunFolder
 from cellsift.results.result import Result
 from cellsift.runner.cache import StepCache, digest
+from cellsift.runner.remote import dask_executor
 from cellsift.runner.run import execute, preflight
 
 Folder = str | os.PathLike[str]
@@ -28,9 +32,12 @@ def run(
     rng: int | np.random.Generator = 0,
     scale: InputScale | None = None,
     layer: str | None = None,
+    metadata: Any = None,
     batch_key: str | None = None,
     sample_key: str | None = None,
     jobs: int | None = None,
+    scheduler: Any = None,
+    work_dir: Folder | None = None,
     output: Folder | None = None,
     overwrite: bool = False,
     cache: Folder | bool = True,
@@ -40,15 +47,18 @@ def run(
     """Cluster cells with a recipe. `data` is left unchanged.
 
     Args:
-        data: An AnnData, or a path.
+        data: An AnnData, a path, or a list of paths.
         recipe: A recipe's name, a YAML file, or a mapping of the same form.
         set: Changes to the recipe, such as `{"sample": "random", "sample.size": 5000}`.
         rng: The seed, or a generator to draw it from.
         scale: The scale of the values. By default it is established from them.
         layer: The matrix to use: a layer's name, `raw` or `X`. By default, the counts.
+        metadata: A table of cells or of samples to join: a path or a DataFrame.
         batch_key: The metadata column that an `integrate` step removes.
         sample_key: The metadata column of samples. By default `sample`, else `batch_key`.
         jobs: How many threads to use; all cores by default. It does not affect the result.
+        scheduler: A Dask scheduler's address or a client, for subtrees and row blocks.
+        work_dir: A folder that its workers share, for input that they cannot open by path.
         output: A run folder to write. An unfinished run there is resumed.
         overwrite: Whether to replace an earlier run in `output`.
         cache: A folder for steps' results; True for one inside `output`; False for none.
@@ -62,16 +72,21 @@ def run(
     folder = None if output is None else RunFolder(Path(output), overwrite)
     if folder:
         folder.refuse_if_taken()
-    with workers(jobs) as pool:
+    with workers(jobs) as pool, dask_executor(scheduler) as remote, ExitStack() as stack:
         cells = read_cells(data, scale=scale, layer=layer, reader=plan.reader)
+        if metadata is not None:
+            cells = with_metadata(cells, metadata, sample_key)
         cells = cells.keyed(batch_key, sample_key)
         preflight(plan, cells)
+        if remote:
+            cells = stack.enter_context(shared(cells, Path(work_dir) if work_dir else None))
+            pool.remote = remote
         if folder:
             folder.claim(digest(plan.describe(), cells.checksum))
         result = execute(
             plan,
             cells,
-            pool,
+            remote or pool,
             seed=seed,
             cache=_step_cache(cache, folder),
             report=report,
@@ -84,5 +99,5 @@ def run(
 
 def _step_cache(cache: Folder | bool, folder: RunFolder | None) -> StepCache | None:
     if not isinstance(cache, bool):
-        return StepCache(Path(cache))
-    return StepCache(folder.private / "cache") if cache and folder else None
+        return StepCache(Path(cache).resolve())
+    return StepCache(folder.private.resolve() / "cache") if cache and folder else None

@@ -6,14 +6,16 @@ So cores are never oversubscribed, and every sum is taken in the same order for 
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_WORTH_SENDING = 16
 
 
 class Pool(ThreadPoolExecutor):
@@ -21,6 +23,8 @@ class Pool(ThreadPoolExecutor):
         super().__init__(jobs, "cellsift", initializer=self._enrol)
         self.jobs = jobs
         self.stopping = False
+        self.remote: Executor | None = None
+        """Where row blocks go, if to a cluster."""
 
     def _enrol(self) -> None:
         _thread.pool, _thread.is_worker = self, True
@@ -46,12 +50,9 @@ def available_cores() -> int:
 @contextmanager
 def workers(jobs: int | None = None) -> Iterator[Pool]:
     """Let `parallel_map` use `jobs` threads (all cores by default) inside the block."""
-    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded for the limit to reach it
-    from threadpoolctl import threadpool_limits
-
     outer, pool = _thread.pool, Pool(jobs or available_cores())
     _thread.pool = pool
-    with threadpool_limits(1):
+    with _limit_blas():
         try:
             yield pool
         finally:
@@ -81,6 +82,34 @@ def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> It
         if _thread.is_worker:
             _work_while_waiting(function, window)
         yield window.popleft()[1].result()
+
+
+def spread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    """`parallel_map`, or in batches on the cluster if the run has one and there are many items."""
+    remote = None if _thread.is_worker or _thread.pool is None else _thread.pool.remote
+    if remote is None or len(items) < _WORTH_SENDING:
+        return parallel_map(function, items)
+    batches = spans(len(items), max(_WORTH_SENDING // 2, len(items) // 64))
+    futures = [remote.submit(on_a_worker, _map_now, function, items[batch]) for batch in batches]
+    return (value for future in futures for value in future.result())
+
+
+def on_a_worker(function: Callable[..., Value], *arguments: Any) -> Value:
+    """Call `function` with BLAS held to one thread, as it is locally, so that results are the same."""
+    if _thread.pool is None:
+        _limit_blas()
+    return function(*arguments)
+
+
+def _map_now(function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+    return list(map(function, items))
+
+
+def _limit_blas() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy's own BLAS must be loaded for the limit to reach it
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 def _work_while_waiting(

@@ -21,6 +21,9 @@ AnyStage = TypeVar("AnyStage", bound=StageClass)
 
 OWN_PACKAGE = "cellsift"
 
+CONTRACT = 1
+"""The version of the plugin interface. A plugin states the one it needs as `CELLSIFT_CONTRACT`."""
+
 
 class Registry:
     """Names are looked up here. `package:name` settles a clash; cellsift's own win a bare name."""
@@ -44,12 +47,16 @@ class Registry:
         for package, point in sorted(points, key=lambda p: (p[0] != OWN_PACKAGE, p[0], p[1].name)):
             try:
                 found.add_plugin(point.load(), package)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 found.failures[f"{package} ({point.value})"] = f"{type(error).__name__}: {error}"
         return found
 
     def add_plugin(self, plugin: object, package: str) -> None:
         """Take the stages and recipes of a module or object that implements hooks."""
+        if (needed := getattr(plugin, "CELLSIFT_CONTRACT", CONTRACT)) > CONTRACT:
+            raise ContractError(
+                f"it needs plugin contract {needed}, and this is {CONTRACT}. Upgrade cellsift."
+            )
         relay = _relay([plugin])
         for stage in (stage for offered in relay.cellsift_stages() for stage in offered):
             self.add_stage(stage, package)
@@ -78,6 +85,17 @@ class Registry:
             for offers in self._stages.get(each, {}).values()
             for stage in offers.values()
         ]
+
+    def stages_of(self, package: str) -> list[StageClass]:
+        return [
+            offers[package]
+            for names in self._stages.values()
+            for offers in names.values()
+            if package in offers
+        ]
+
+    def is_built_in(self, stage: StageClass) -> bool:
+        return self._stages.get(stage.kind, {}).get(stage.name, {}).get(OWN_PACKAGE) is stage
 
     def name_of(self, stage: StageClass) -> str:
         """The shortest name that finds `stage`."""

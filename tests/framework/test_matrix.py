@@ -1,11 +1,11 @@
 import pickle
+from dataclasses import replace
 
 import anndata
 import numpy as np
 import pytest
 from scipy import sparse
 
-from cellsift.data import matrix as matrix_module
 from cellsift.data import scan
 from cellsift.data.reading import read_cells
 from cellsift.parallel import parallel_map, workers
@@ -29,13 +29,13 @@ def stored(request, values):
 
 @pytest.mark.parametrize("place", ["memory", "held", "streamed"])
 def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
-    monkeypatch.setattr(matrix_module, "BLOCK_VALUES", 200)
     monkeypatch.setattr(scan, "MOST_VALUES_HELD", 0 if place == "streamed" else 10**6)
     data = anndata.AnnData(stored)
     if place != "memory":
         data.write_h5ad(tmp_path / "a.h5ad")
         data = tmp_path / "a.h5ad"
     whole = pickle.loads(pickle.dumps(read_cells(data).counts))
+    whole = replace(whole, source=replace(whole.source, block_values=200))
     rng = np.random.default_rng(1)
     for size in (2, 7, 60, 90):
         cells, genes = rng.permutation(90)[:size], rng.permutation(40)[:25]

@@ -225,3 +225,9 @@ def test_svm_against_liblinear(count):
     expected = LinearSVC(dual=False, tol=1e-10).fit(centroids, range(count))
     np.testing.assert_allclose(weights.T, expected.coef_, atol=1e-4)
     np.testing.assert_allclose(offsets, expected.intercept_, atol=1e-4)
+
+
+def test_when_no_cluster_is_fit_the_closest_are_merged_until_one_is(expression, truth):
+    shards = Clusters(truth * 25 + np.arange(600) % 25).by_size()
+    refined = stage("refine", "marker_fitness", min_rho=0.5)(expression=expression, clusters=shards)
+    assert len(set(truth[refined.labels == 0])) == 1

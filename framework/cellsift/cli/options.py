@@ -20,12 +20,33 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="files, folders, or a sample,path sheet",
+    )
+    add("--metadata", type=Path, metavar="TABLE", help="a table of cells or of samples, to join")
+    add("--sample-key", metavar="COLUMN", help="samples (default: `sample`, else the batch key)")
+    add("--scale", choices=["counts", "linear", "log2", "ln"], help="default: from the values")
+    add("--layer", metavar="NAME", help="a layer, `raw` or `X` (default: wherever counts are)")
+
+
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier run in DIR")
     parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="a Dask scheduler to send the work to"
+    )
 
 
 def add_input_again(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cellsift.arrays import Table
-from cellsift.data.rows import Rows, rows_of
+import numpy as np
+
+from cellsift.arrays import Positions, Table
+from cellsift.data.rows import JoinedRows, Rows, rows_of
+from cellsift.errors import InputError
+
+MOST_CELLS = 100_000_000
+MOST_FEATURES = 5_000_000
 
 _ID_COLUMNS = ("gene_ids", "gene_id", "ensembl_id", "ensembl_ids", "feature_id", "accession")
+
+
+def check_size(cells: int, features: int) -> None:
+    """Readers call this on what a header claims, before they allocate anything for it."""
+    if cells > MOST_CELLS or features > MOST_FEATURES:
+        raise InputError(
+            f"it claims {cells:,} cells and {features:,} features, and the limits are "
+            f"{MOST_CELLS:,} and {MOST_FEATURES:,}. Check that the file is not damaged."
+        )
 
 
 @dataclass(frozen=True)
@@ -17,6 +32,16 @@ class Layer:
     rows: Rows
     gene_names: Sequence[str]
     gene_ids: Sequence[str] | None = None
+
+    def take(self, genes: Positions) -> "Layer":
+        """Only these genes. No values are copied."""
+        if np.array_equal(genes, np.arange(len(self.gene_names))):
+            return self
+        names, ids = self.gene_names, self.gene_ids
+        rows = JoinedRows([self.rows], [genes])
+        return Layer(
+            rows, [names[n] for n in genes], None if ids is None else [ids[n] for n in genes]
+        )
 
     @classmethod
     def from_var(cls, rows: Rows, var: Table) -> "Layer":

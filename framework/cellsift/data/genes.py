@@ -48,12 +48,14 @@ class Genes:
 
     def among(self, names: Sequence[str]) -> Mask:
         """Which genes are listed, by input name, symbol old or new, or Ensembl id, in any case."""
-        wanted = {_key(name) for name in names}
+        wanted = {gene_key(name) for name in names}
         if self.species:
             facts = _facts()[self.species]
             wanted |= {facts[name].symbol.upper() for name in wanted if name in facts}
         pairs = zip(self.names, self.symbols, strict=True)
-        return np.array([_key(a) in wanted or b.upper() in wanted for a, b in pairs], dtype=bool)
+        return np.array(
+            [gene_key(a) in wanted or b.upper() in wanted for a, b in pairs], dtype=bool
+        )
 
 
 class _Fact(NamedTuple):
@@ -63,8 +65,8 @@ class _Fact(NamedTuple):
 
 def identify(names: Sequence[str], ids: Sequence[str] | None = None) -> Genes:
     """Look genes up by Ensembl id where there is one, and otherwise by symbol."""
-    keys = [_key(name) for name in names]
-    id_keys = keys if ids is None else [_key(gene_id) for gene_id in ids]
+    keys = [gene_key(name) for name in names]
+    id_keys = keys if ids is None else [gene_key(gene_id) for gene_id in ids]
     species = _species(names, keys, id_keys)
     facts = _facts()[species] if species else {}
     found = [
@@ -95,7 +97,8 @@ def _species(names: Sequence[str], keys: list[str], id_keys: list[str]) -> str |
     return best if hits[best] > enough else None
 
 
-def _key(name: str) -> str:
+def gene_key(name: str) -> str:
+    """A name or id without its case and its Ensembl version."""
     return _ENSEMBL_VERSION.sub(r"\1", name.strip().upper())
 
 

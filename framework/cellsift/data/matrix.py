@@ -10,7 +10,7 @@ import numpy as np
 from cellsift.arrays import Floats, Mask, Positions, Sparse
 from cellsift.data.genes import Genes
 from cellsift.data.rows import Rows
-from cellsift.parallel import parallel_map, spans
+from cellsift.parallel import parallel_map, spans, spread_map
 
 Scale: TypeAlias = Literal["counts", "linear", "log2", "ln", "residual"]
 Value = TypeVar("Value")
@@ -51,6 +51,7 @@ class Source:
     totals: Floats
     genes_per_cell: Positions
     cells_per_gene: Positions
+    block_values: int = BLOCK_VALUES
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,15 @@ class Matrix:
         return self.transformed(self.transform and self.transform.for_testing())
 
     def map_blocks(self, function: Callable[[Sparse, slice], Value]) -> Iterator[Value]:
-        """Yield `function(block, rows)` for each CSR block of rows: in order, run in parallel."""
-        from scipy import sparse
+        """Yield `function(block, rows)` for each CSR block of rows, in order.
 
-        return parallel_map(
-            lambda rows: function(sparse.csr_array(self._read(rows)), rows), self._spans()
-        )
+        It runs in parallel, perhaps on a cluster, so it must return its findings and change nothing.
+        """
+        return spread_map(lambda rows: function(self._read_sparse(rows), rows), self._spans())
 
     def blocks(self) -> Iterator[Sparse]:
         """Yield the rows in order, as CSR blocks."""
-        return self.map_blocks(lambda block, _: block)
+        return parallel_map(self._read_sparse, self._spans())
 
     def sparse(self) -> Sparse:
         """All of this view as one CSR array. Cut it down with `take` first."""
@@ -159,7 +159,7 @@ class Matrix:
 
     def project(self, axes: Floats) -> Floats:
         """The product with `axes`, which is genes by dimensions."""
-        pieces = parallel_map(lambda rows: self._read(rows) @ axes, self._spans())
+        pieces = spread_map(lambda rows: self._read(rows) @ axes, self._spans())
         return np.concatenate(list(pieces))
 
     def cells_per_gene(self) -> Positions:
@@ -190,7 +190,14 @@ class Matrix:
         per_cell = self.genes_per_cell.mean() if self.n_cells else 1
         if self.scale == "residual":
             per_cell = max(per_cell, self.n_genes)
-        return spans(self.n_cells, int(BLOCK_VALUES / max(per_cell, 1))) or [slice(0, 0)]
+        return spans(self.n_cells, int(self.source.block_values / max(per_cell, 1))) or [
+            slice(0, 0)
+        ]
+
+    def _read_sparse(self, rows: slice) -> Sparse:
+        from scipy import sparse
+
+        return sparse.csr_array(self._read(rows))
 
     def _read(self, rows: slice) -> Sparse | Floats:
         cells, genes = self.cell_positions[rows], self.gene_positions

@@ -1,5 +1,6 @@
 """Where a matrix's values lie: in memory or on disk, sparse or dense."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +13,10 @@ _GAP_WORTH_READING = 20_000
 
 
 class Rows(Protocol):
-    """A cells-by-genes matrix that hands out rows. Readers may bring their own."""
+    """A cells-by-genes matrix that hands out rows. Readers may bring their own.
+
+    One that pickles as a path sets `on_disk`, which spares a copy for Dask's workers.
+    """
 
     @property
     def shape(self) -> tuple[int, int]: ...
@@ -70,10 +74,13 @@ class DenseRows:
     """A dense array, which may lie in a file."""
 
     values: Any
+    transposed: bool = False
+    """Whether the array is genes by cells."""
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.values.shape[0]), int(self.values.shape[1])
+        rows, columns = map(int, self.values.shape)
+        return (columns, rows) if self.transposed else (rows, columns)
 
     @property
     def stored(self) -> int:
@@ -83,8 +90,42 @@ class DenseRows:
         from scipy import sparse
 
         unbroken = len(cells) and cells[-1] - cells[0] + 1 == len(cells)
-        rows = self.values[slice(cells[0], cells[-1] + 1) if unbroken else cells]
+        chosen = slice(cells[0], cells[-1] + 1) if unbroken else cells
+        rows = self.values[:, chosen].T if self.transposed else self.values[chosen]
         return sparse.csr_array(np.asarray(rows, dtype=np.float32))
+
+
+@dataclass(frozen=True)
+class JoinedRows:
+    """Matrices one below another, each cut to the shared genes."""
+
+    parts: Sequence[Rows]
+    genes: Sequence[Positions]
+
+    @property
+    def on_disk(self) -> bool:
+        return all(getattr(part, "on_disk", False) for part in self.parts)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(part.shape[0] for part in self.parts), len(self.genes[0])
+
+    @property
+    def stored(self) -> int:
+        return sum(part.stored for part in self.parts)
+
+    def read(self, cells: Positions) -> Sparse:
+        from scipy import sparse
+
+        blocks, start = [sparse.csr_array((0, self.shape[1]), dtype=np.float32)], 0
+        for part, genes in zip(self.parts, self.genes, strict=True):
+            first, last = np.searchsorted(cells, [start, start + part.shape[0]])
+            if last > first:
+                blocks.append(part.read(cells[first:last] - start)[:, genes])
+            start += part.shape[0]
+        block = sparse.vstack(blocks, format="csr")
+        block.sort_indices()
+        return block
 
 
 def rows_of(matrix: Any) -> Rows:

@@ -40,22 +40,40 @@ def scan(rows: Rows, scale: Scale, genes: Genes, cells: Sequence[str]) -> tuple[
     packer = _Packer(rows) if _worth_holding(rows) else None
     totals, genes_per_cell = np.empty(n_cells), np.empty(n_cells, np.intp)
     cells_per_gene = np.zeros(n_genes, np.intp)
-    pieces = spans(n_cells, BLOCK_VALUES * n_cells // max(rows.stored, 1))
+    pieces = _pieces(rows)
     for span, summary in zip(pieces, parallel_map(summarise, pieces), strict=True):
         totals[span], genes_per_cell[span] = summary.totals, np.diff(summary.block.indptr)
         cells_per_gene += summary.cells_per_gene
         checksum.update(summary.fingerprints)
-        if packer:
-            packer.add(summary.block)
+        if packer and not packer.add(summary.block):
+            packer = None
     if packer:
-        rows = packer.finish(genes_per_cell)
+        rows = packer.finish()
     source = Source(rows, scale, genes, totals, genes_per_cell, cells_per_gene)
     return source, checksum.hexdigest()
 
 
+def held_if_small(rows: Rows) -> Rows:
+    """Rows that were scanned before, in memory if they fit."""
+    if not _worth_holding(rows):
+        return rows
+    packer = _Packer(rows)
+    blocks = (rows.read(np.arange(span.start, span.stop)) for span in _pieces(rows))
+    return packer.finish() if all(map(packer.add, blocks)) else rows
+
+
+def _pieces(rows: Rows) -> list[slice]:
+    return spans(rows.shape[0], BLOCK_VALUES * rows.shape[0] // max(rows.stored, 1))
+
+
 def _worth_holding(rows: Rows) -> bool:
-    in_memory = isinstance(rows, SparseRows) and isinstance(rows.values, np.ndarray)
-    return not in_memory and rows.stored <= MOST_VALUES_HELD
+    """Not a second copy of what is in memory, nor more than the limit, judging by the first cells."""
+    if isinstance(rows, SparseRows) and isinstance(rows.values, np.ndarray):
+        return (
+            rows.values.dtype == np.uint16 and not rows.canonical
+        )  # a reader's, cheap to tidy once
+    first = rows.read(np.arange(min(rows.shape[0], 100)))
+    return bool(first.nnz / first.shape[0] * rows.shape[0] <= 1.5 * MOST_VALUES_HELD)
 
 
 def _fingerprints(block: Sparse) -> bytes:
@@ -93,19 +111,26 @@ class _Packer:
 
     def __init__(self, rows: Rows) -> None:
         self.genes, self.used = rows.shape[1], 0
+        self.lengths: list[Positions] = []
         # Pages of these that are never written cost nothing.
-        self.indices = np.empty(rows.stored, np.uint16 if self.genes <= 1 << 16 else np.int32)
-        self.values: np.ndarray = np.empty(rows.stored, np.uint16)
+        room = min(rows.stored, MOST_VALUES_HELD)
+        self.indices = np.empty(room, np.uint16 if self.genes <= 1 << 16 else np.int32)
+        self.values: np.ndarray = np.empty(room, np.uint16)
 
-    def add(self, block: Sparse) -> None:
+    def add(self, block: Sparse) -> bool:
+        """False if there is no room."""
         values = block.data
+        if self.used + len(values) > len(self.values):
+            return False
         if self.values.dtype == np.uint16 and (values != np.minimum(values.round(), 65535)).any():
             narrow, self.values = self.values, np.empty(len(self.values), np.float32)
             self.values[: self.used] = narrow[: self.used]
         place = slice(self.used, self.used + len(values))
         self.indices[place], self.values[place], self.used = block.indices, values, place.stop
+        self.lengths.append(np.diff(block.indptr))
+        return True
 
-    def finish(self, genes_per_cell: Positions) -> SparseRows:
-        starts = np.concatenate([[0], np.cumsum(genes_per_cell)])
+    def finish(self) -> SparseRows:
+        starts = np.cumsum(np.concatenate([[0], *self.lengths]))
         indices, values = self.indices[: self.used], self.values[: self.used]
         return SparseRows(starts, indices, values, self.genes, canonical=True)

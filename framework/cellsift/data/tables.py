@@ -11,11 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
+
+from isal import igzip, isal_zlib
 
 from cellsift.arrays import Table
 from cellsift.errors import InputError
 
+_BAD_GZIP: Any = EOFError, gzip.BadGzipFile, zlib.error, isal_zlib.error
 _SEPARATORS = "\t;, "
 _LINES_EXAMINED = 30
 _LONGEST_LINE = 200_000_000
@@ -24,18 +27,19 @@ _LONGEST_LINE = 200_000_000
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Open UTF-8 text, gzipped if its name says so. Faults met while reading name the file."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener = igzip.open if path.suffix.lower() == ".gz" else open
     with reading(path), opener(path, "rt", encoding="utf-8-sig") as file:
         yield file
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn the faults of reading a file into messages that name it."""
     try:
         yield
     except UnicodeDecodeError as error:
         raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from error
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+    except _BAD_GZIP as error:
         raise InputError(
             f"{path.name} is cut short or not gzip ({error}). Download it again."
         ) from error
@@ -45,7 +49,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}.") from error
 
 
-def clean(text: str) -> str:
+def clean_name(text: str) -> str:
     """A name without stray spaces, and with accents in one form."""
     return unicodedata.normalize("NFC", text.strip())
 
@@ -72,13 +76,21 @@ class Layout:
         width = _usual_width(rows)
         full = (n for n, row in rows.items() if len(row) >= width - 1 and sum(map(bool, row)) > 1)
         line = next(full, min(rows))
+        if width == 2 and line - 1 in rows and _is_data(rows, line):  # R's header, not a title
+            line -= 1
         return cls(separator, [""] * (width - len(rows[line])) + rows[line], line)
+
+    def wrong_width(self, path: Path, line: int, fields: int) -> str:
+        return (
+            f"{path.name}, line {line}: {fields} fields, where the header on line "
+            f"{self.header_line} has {len(self.header)}. Mend or remove that line."
+        )
 
     def rows(self, file: TextIO) -> Iterator[tuple[int, list[str]]]:
         """The line number and cleaned fields of each row below the header that holds anything."""
         reader = csv.reader(islice(file, self.header_line, None), delimiter=self.separator)
         for fields in reader:
-            if any(fields := [clean(field) for field in fields]):
+            if any(fields := [clean_name(field) for field in fields]):
                 yield reader.line_num + self.header_line, fields
 
 
@@ -91,10 +103,7 @@ def read_table(path: Path) -> Table:
     with open_text(path) as file:
         for line, fields in layout.rows(file):
             if len(fields) < width or any(fields[width:]):
-                raise InputError(
-                    f"{path.name}, line {line}: {len(fields)} fields, where the header on line "
-                    f"{layout.header_line} has {width}."
-                )
+                raise InputError(layout.wrong_width(path, line, len(fields)))
             rows.append([field or None for field in fields[:width]])
     table = pd.DataFrame(rows, columns=layout.header, dtype=object)
     table = table.loc[:, table.notna().any() | (table.columns != "")]
@@ -115,6 +124,10 @@ def with_numbers(table: Table) -> Table:
     typed = table.copy()
     for name, column in table.items():
         present = column[column.notna() & ~column.str.fullmatch("(?i)na|nan|n/a|#n/a", na=False)]
+        if present.str.fullmatch(r"[+-]?\d[\d.,\s]*").all() and _is_grouped(present):
+            raise InputError(
+                f"column '{name}' groups thousands, or mixes decimal marks. Save it with plain numbers."
+            )
         if (
             present.empty
             or not present.str.fullmatch(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?").all()
@@ -132,6 +145,24 @@ def with_numbers(table: Table) -> Table:
     return typed
 
 
+def _is_grouped(numbers: Table) -> bool:
+    grouped = numbers.str.fullmatch(
+        r"[+-]?\d{1,3}((\s\d{3})+([.,]\d+)?|(,\d{3})+\.\d+|(\.\d{3})+,\d+)"
+    ).any()
+    return bool(
+        grouped
+        or (numbers.str.contains(",").any() and numbers.str.contains(".", regex=False).any())
+    )
+
+
+def _is_data(rows: dict[int, list[str]], line: int) -> bool:
+    """Whether the last field is a number, or comes again below, as no heading would."""
+    last = rows[line][-1]
+    return bool(re.fullmatch(r"[-\d.,]+", last)) or any(
+        n > line and row[-1] == last for n, row in rows.items()
+    )
+
+
 def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
     """The fields of each line that holds anything but a comment, by line number."""
     rows = {}
@@ -140,7 +171,7 @@ def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
             fields = next(csv.reader([line], delimiter=separator), [])
         except csv.Error:  # one field of the whole line, so not this separator
             fields = [line]
-        if any(fields := [clean(field) for field in fields]) and not re.match("#[# ]", line):
+        if any(fields := [clean_name(field) for field in fields]) and not re.match("#[# ]", line):
             rows[number] = fields
     return rows
 

@@ -44,6 +44,14 @@ def load_recipe(source: RecipeSource, set: Settings | None = None) -> Recipe:
     return recipe
 
 
+def reader_from_settings(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """The `read` step that these `--set` values describe, without a recipe."""
+    steps = Spec()
+    for key, value in settings:
+        apply_setting(steps, key, value)
+    return _reader(as_spec(steps.get("read", {}), "read", None))
+
+
 def _find(name: str, folder: Path) -> Path:
     """A name with a suffix or a slash is a file; any other is looked up among the plugins."""
     if Path(name).suffix or len(Path(name).parts) > 1:

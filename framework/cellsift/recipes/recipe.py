@@ -75,6 +75,10 @@ class Recipe:
         """Every stage, including those that are parameters of others."""
         return (each for step in self.steps for stage in step.stages for each in stage.family())
 
+    def step_ids(self) -> set[str]:
+        inner = (each for step in self.steps if isinstance(step, Recursion) for each in step.steps)
+        return {step.id for step in (*self.steps, *inner)}
+
     def describe(self) -> dict[str, Any]:
         """The recipe with `extends` and settings applied, and every parameter spelt out."""
         steps = {"read": dict(self.reader)} if self.reader else {}

@@ -14,6 +14,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from cellsift.recipes.build import describe_stage
 from cellsift.stages.stage import Stage
 
@@ -25,8 +27,15 @@ _SUFFIX = ".step"
 @dataclass(frozen=True)
 class StepCache:
     folder: Path
-    limit: int = DEFAULT_LIMIT
-    """In bytes. `trim` removes the entries that were used longest ago."""
+
+    @property
+    def limit(self) -> int:
+        """In bytes. It is kept with the cache, so that every run that shares it agrees."""
+        stated = self.folder / "limit"
+        return int(stated.read_text()) if stated.exists() else DEFAULT_LIMIT
+
+    def set_limit(self, size: int) -> None:
+        write_whole(self.folder / "limit", str(size).encode())
 
     def get(self, key: str) -> Any:
         """The entry, or None if it is absent or damaged."""
@@ -41,23 +50,31 @@ class StepCache:
         return pickle.loads(stored[32:])
 
     def put(self, key: str, entry: Any) -> None:
-        payload = pickle.dumps(entry, pickle.HIGHEST_PROTOCOL)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            partial = Path(scratch, key)
-            partial.write_bytes(_seal(key, payload) + payload)
-            partial.replace(self.folder / (key + _SUFFIX))
+        payload = cloudpickle.dumps(entry)
+        write_whole(self.folder / (key + _SUFFIX), _seal(key, payload) + payload)
 
-    def trim(self) -> None:
+    def trim(self, limit: int | None = None) -> int:
+        """Remove the entries that were used longest ago, down to the limit. Returns the bytes held."""
+        limit = self.limit if limit is None else limit
         entries = []
         for path in self.folder.glob("*" + _SUFFIX):
             with suppress(FileNotFoundError):  # another run that shares the folder removed it
                 entries.append((path.stat().st_mtime, path.stat().st_size, path))
-        held = 0
+        held = seen = 0
         for _, size, path in sorted(entries, reverse=True):
-            held += size
-            if held > self.limit:
+            if (seen := seen + size) > limit:
                 path.unlink(missing_ok=True)
+            else:
+                held = seen
+        return held
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write aside and rename, so that the file appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        Path(scratch, path.name).write_bytes(content)
+        Path(scratch, path.name).replace(path)
 
 
 def digest(*parts: Any) -> str:
@@ -69,7 +86,7 @@ def stage_digest(stage: Stage[Any]) -> str | None:
     code = [_code_digest(type(each).__module__.partition(".")[0]) for each in stage.family()]
     if None in code or any("<locals>" in type(each).__qualname__ for each in stage.family()):
         return None
-    files = [_files_digest(path) for path in stage.files()]
+    files = [files_digest(path) for path in stage.files()]
     return digest(describe_stage(stage), files, code, _code_digest("cellsift"))
 
 
@@ -77,7 +94,7 @@ def _seal(key: str, payload: bytes) -> bytes:
     return hashlib.sha256(key.encode() + payload).digest()
 
 
-def _files_digest(root: Path) -> str:
+def files_digest(root: Path) -> str:
     total = hashlib.sha256()
     for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
         if path.is_file() and "__pycache__" not in path.parts:
@@ -94,7 +111,7 @@ def _code_digest(package: str) -> str | None:
         source = Path(inspect.getfile(sys.modules[package]))
     except (KeyError, TypeError):
         return None
-    if not source.is_file():
+    if not source.is_file() or "ipykernel" in source.stem:
         return None
     root = source.parent if source.stem == "__init__" else source
     owners = (
@@ -102,7 +119,7 @@ def _code_digest(package: str) -> str | None:
         for point in metadata.entry_points(group="cellsift")
         if point.dist and point.module.partition(".")[0] == package
     )
-    return digest(_files_digest(root), versions(next(owners, "cellsift")), sys.version)
+    return digest(files_digest(root), versions(next(owners, "cellsift")), sys.version)
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cellsift.arrays import Positions
+from cellsift.parallel import on_a_worker
 from cellsift.recipes.recipe import Limits, Recursion, Step
 from cellsift.results.tree import node_id
 from cellsift.runner.cache import digest
@@ -37,6 +38,8 @@ def grow_tree(outer: Block, recursion: Recursion, executor: Executor, root: Node
     keys = [outer.key, *(nodes[path].key for path in sorted(nodes))]
     outer.key = digest(keys, sorted(leaves)) if all(keys) else None
     record.cached = bool(nodes) and all(r.cached for node in nodes.values() for r in node.records)
+    reused = sum(r.seconds for node in nodes.values() for r in node.records if r.cached)
+    record.seconds += reused / getattr(executor, "jobs", 1)  # as if they had run side by side
     record.diagnostics |= {"nodes": len(nodes), "leaves": len(leaves)}
     outer.finished(record)
 
@@ -57,7 +60,7 @@ def _split_all(
         state = State(outer.state.cells, replace(counts, cell_positions=cells))
         key = parent_key and digest(parent_key, path)
         node = Block(state, outer.seed, outer.cache, key, path)
-        running.add(executor.submit(_split, node, recursion.steps))
+        running.add(executor.submit(on_a_worker, _split, node, recursion.steps))
         if observers:
             observers.cellsift_node_started(node=node_id(path), cells=len(cells))
 
@@ -66,6 +69,8 @@ def _split_all(
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             running.remove(future)
             node = future.result()
+            view = replace(node.state.all_counts, source=counts.source)  # drops a worker's copies
+            node.state = replace(node.state, cells=outer.state.cells, all_counts=view)
             path, clusters = node.path or (), node.state["clusters"]
             nodes[path], cells = node, node.state.counts.cell_positions
             children = clusters.count if clusters.count > 1 else 0

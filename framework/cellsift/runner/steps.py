@@ -86,6 +86,8 @@ class Block:
             raise
         except Exception as error:
             raise StepError(f"{where} failed: {type(error).__name__}: {error}") from error
+        if stage.kind == "sample" and self.path is None and stage.needs_assign:
+            record.diagnostics["sampled"] = self.state.counts.cell_positions.tolist()
         if "batch" in stage.inputs():
             self.state = self.state.updated(integrated=True)
         if isinstance(value, OnePopulation):

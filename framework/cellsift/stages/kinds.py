@@ -26,13 +26,17 @@ _ABOUT_CELLS = ("embedding", "clusters", *_ABOUT_CLUSTERS)
 
 
 class Reader(Stage[Dataset]):
-    """Reads one path. The first reader that `claims` a path gets it."""
+    """Reads one `path`, or at once all the `paths` that it claims for one sample."""
 
-    kind, reads, gives = "read", ("path",), "dataset"
+    kind, reads, gives = "read", ("path", "paths"), "dataset"
 
     @classmethod
     def claims(cls, path: Path) -> bool:
         raise NotImplementedError
+
+    def expand(self, path: Path) -> list[Path]:
+        """The inputs that a claimed path stands for, such as the samples in a folder."""
+        return [path]
 
     def check(self, value: Any, inputs: Inputs) -> Dataset:
         self.expect(isinstance(value, Dataset), "a Dataset")

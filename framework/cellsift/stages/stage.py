@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import inspect
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -49,6 +50,11 @@ class Notes:
         for name, value in diagnostics.items():
             is_numpy = isinstance(value, np.ndarray | np.generic)
             self.diagnostics[name] = value.tolist() if is_numpy else value
+
+    def table(self, name: str, table: Any) -> None:
+        """Keep a small DataFrame with this step. The run folder gets it as `tables/NAME.tsv`."""
+        rows = json.loads(table.to_json(orient="records"))
+        self.diagnostics.setdefault("tables", {})[name] = rows
 
 
 def use(name: str, **parameters: Any) -> Any:

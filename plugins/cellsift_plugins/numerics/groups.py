@@ -11,6 +11,7 @@ from cellsift_plugins.numerics.nearest import groups
 from cellsift_plugins.numerics.vectors import standardized_rows
 
 Summand = Callable[[Floats], Floats]
+_THE_VALUES: Sequence[Summand] = [np.asarray]
 
 # A cluster's mean in a batch is drawn towards what the other batches predict, as if by this many cells.
 _PRIOR_CELLS = 5
@@ -21,14 +22,15 @@ def group_sums(
 ) -> Floats:
     """Summands by groups by genes: the sums of functions of the non-zero values (by default, of
     the values themselves). Cells labelled -1 are left out."""
-    summands = summands or [np.asarray]
+    summands = summands or _THE_VALUES
     sums = np.zeros((len(summands), count, matrix.n_genes))
-    prepared = matrix.map_blocks(
-        lambda block, rows: (block, rows, [np.asarray(f(block.data), np.float32) for f in summands])
-    )
-    for block, rows, terms in prepared:
-        for total, values in zip(sums, terms, strict=True):
-            _add_rows(total, labels[rows].astype(np.intp), block.indptr, block.indices, values)
+    done = 0
+    for block in matrix.blocks():
+        own, done = labels[done : done + block.shape[0]].astype(np.intp), done + block.shape[0]
+        for total, summand in zip(sums, summands, strict=True):
+            _add_rows(
+                total, own, block.indptr, block.indices, np.asarray(summand(block.data), np.float32)
+            )
     return sums
 
 

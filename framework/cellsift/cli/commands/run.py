@@ -3,20 +3,19 @@
 import argparse
 from pathlib import Path
 
-from cellsift.cli.options import add_no_report, add_output, add_recipe
+from cellsift.cli.options import add_inputs, add_no_report, add_output, add_recipe, add_scheduler
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_recipe(parser)
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="an h5ad file")
+    add_inputs(parser)
     add_output(parser)
     add = parser.add_argument
-    add("--sample-key", metavar="COLUMN", help="samples (default: `sample`, else the batch key)")
     add("--batch-key", metavar="COLUMN", help="the batches that an `integrate` step removes")
-    add("--scale", choices=["counts", "linear", "log2", "ln"], help="default: from the values")
-    add("--layer", metavar="NAME", help="a layer, `raw` or `X` (default: wherever counts are)")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add_no_report(parser)
+    add_scheduler(parser)
+    add("--work-dir", type=Path, metavar="DIR", help="a folder that the scheduler's workers share")
     cache = parser.add_mutually_exclusive_group()
     cache.add_argument("--cache-dir", type=Path, metavar="DIR", help="default: inside the output")
     cache.add_argument("--no-cache", action="store_true", help="keep no steps' results")
@@ -36,9 +35,12 @@ def execute(options: argparse.Namespace) -> None:
         rng=options.seed,
         scale=options.scale,
         layer=options.layer,
+        metadata=options.metadata,
         batch_key=options.batch_key,
         sample_key=options.sample_key,
         jobs=options.jobs,
+        scheduler=options.scheduler,
+        work_dir=options.work_dir,
         output=options.output,
         overwrite=options.overwrite,
         cache=options.cache_dir or not options.no_cache,

@@ -5,13 +5,19 @@ import argparse
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", help="a stage or a kind")
+    parser.add_argument(
+        "--markdown", action="store_true", help="print the whole reference as Markdown"
+    )
 
 
 def execute(options: argparse.Namespace) -> None:
     from cellsift.errors import InputError, unknown
     from cellsift.registry import registry
-    from cellsift.stages.reference import stage_text, summary
+    from cellsift.stages.reference import markdown, stage_text, summary
 
+    if options.markdown:
+        print(markdown(), end="")
+        return
     found = registry()
     names = {stage: found.name_of(stage) for stage in found.stages()}
     chosen = [stage for stage in names if options.name in (names[stage], stage.name, stage.kind)]

@@ -1,0 +1,1 @@
+"""Comparing methods against known labels."""

@@ -1,0 +1,1 @@
+"""What plugin authors use: the scaffold and the recipe schema."""

@@ -1,0 +1,150 @@
+from typing import Any
+
+import numpy as np
+from pydantic import Field, FilePath
+
+from cellsift import (
+    Filter,
+    Floats,
+    InputError,
+    Keep,
+    Matrix,
+    Notes,
+    Positions,
+    Table,
+    read_table,
+    with_numbers,
+)
+from cellsift_plugins.numerics.quality import robust_range, sample_groups
+from cellsift_plugins.numerics.scales import as_linear
+
+# Each limit, with the measure that it bounds and the reason given to a cell beyond it.
+_LIMITS = {
+    "min_counts": ("counts", "low_counts"),
+    "max_counts": ("counts", "high_counts"),
+    "min_genes": ("genes", "few_genes"),
+    "max_genes": ("genes", "many_genes"),
+    "max_mito": ("mito", "high_mito"),
+}
+
+
+class QualityControl(Filter):
+    """Quality control as in the ARBOL paper: fixed floors, then limits for each sample.
+
+    The limits bound counts, genes and the mitochondrial share. The table `qc` gives them, and marks
+    the samples whose medians lie far from the other samples'.
+    """
+
+    name = "qc"
+
+    min_cells: int = Field(3, ge=1)
+    """A gene must be detected in this many of the cells that are kept."""
+    min_genes: int = Field(200, ge=1)
+    """A cell must detect this many genes."""
+    mads: float = Field(4, gt=0)
+    """A limit lies this many median absolute deviations from the sample's median. Smaller drops more."""
+    limits: FilePath | None = None
+    """A table with `sample` and any of `min_counts`, `max_counts`, `min_genes`, `max_genes` and
+    `max_mito` (a share, from 0 to 1). What it leaves out is set by `mads`."""
+
+    def run(self, counts: Matrix, notes: Notes, samples: Any = None) -> Keep:
+        import pandas as pd
+
+        measures, groups = _measures(counts, notes), sample_groups(samples, counts.n_cells)
+        given = self._given_limits(list(groups))
+        reasons, rows = (
+            np.where(measures["genes"] < self.min_genes, "few_genes", "").astype(object),
+            [],
+        )
+        for sample, everyone in groups.items():
+            cells = everyone[reasons[everyone] == ""]
+            row: dict[str, Any] = {"sample": sample, "cells": len(everyone)}
+            if len(cells):
+                limits = self._limits(measures, cells, counts.scale == "counts") | given.get(
+                    sample, {}
+                )
+                for name, limit in limits.items():
+                    values = measures[_LIMITS[name][0]][cells]
+                    beyond = values < limit if name.startswith("min") else values > limit
+                    reasons[cells[beyond & (reasons[cells] == "")]] = _LIMITS[name][1]
+                row |= {
+                    f"median_{name}": np.median(values[cells]) for name, values in measures.items()
+                } | limits
+            rows.append(row | {"kept": int((reasons[everyone] == "").sum())})
+
+        table = pd.DataFrame(rows)
+        table["outlying"] = _outlying(table)
+        notes.table("qc", table.round(4))
+        if table["outlying"].any():
+            notes.notice(
+                f"These samples stand out in quality: {', '.join(table['sample'][table['outlying']])}."
+            )
+        kept = reasons == ""
+        notes.notice(f"Quality control kept {kept.sum():,} of {len(kept):,} cells.")
+        return Keep(kept, counts.take(kept).cells_per_gene() >= self.min_cells, reasons)
+
+    def _limits(
+        self, measures: dict[str, Floats], cells: Positions, has_depth: bool
+    ) -> dict[str, float]:
+        limits = {"max_mito": robust_range(measures["mito"][cells], self.mads, 0.01)[1]}
+        for name in ("counts", "genes") if has_depth else ("genes",):
+            low, high = np.exp(robust_range(np.log(measures[name][cells]), self.mads, 0.1))
+            limits |= {f"min_{name}": low, f"max_{name}": high}
+        return limits
+
+    def _given_limits(self, samples: list[str]) -> dict[str, dict[str, float]]:
+        if self.limits is None:
+            return {}
+        table, file = read_table(self.limits).rename(columns=str.lower), self.limits.name
+        if "sample" not in table or not {*table} - {"sample"} <= {*_LIMITS}:
+            raise InputError(
+                f"{file} needs the column sample, and may have only: {', '.join(_LIMITS)}."
+            )
+        if wrong := sorted(set(table["sample"].fillna("")) - set(samples)) or list(
+            table["sample"][table["sample"].duplicated()]
+        ):
+            raise InputError(
+                f"{file}: '{wrong[0]}' is listed twice or is not a sample ({', '.join(samples[:9])})."
+            )
+        limits = with_numbers(table.set_index("sample")).dropna(axis=1, how="all")
+        if len(limits.select_dtypes(exclude="number").columns) or (
+            "max_mito" in limits and limits["max_mito"].max() > 1
+        ):
+            raise InputError(
+                f"{file}: the limits must be numbers, and max_mito a share from 0 to 1."
+            )
+        return {sample: row.dropna().to_dict() for sample, row in limits.iterrows()}
+
+
+def _measures(counts: Matrix, notes: Notes) -> dict[str, Floats]:
+    genes = counts.genes
+    mito = genes.of_type("mitochondrial") | np.array(
+        [name.lower().startswith(("mt-", "mt:")) for name in genes.symbols]
+    )
+    if not mito.any():
+        notes.notice("No mitochondrial genes were found, so their share was not limited.")
+
+    def sums(block: Any, _: slice) -> Floats:
+        block.data = as_linear(block.data, counts.scale)
+        both: Floats = block @ np.column_stack([mito, np.ones(len(mito))])
+        return both
+
+    part, whole = np.concatenate(list(counts.map_blocks(sums))).T
+    return {
+        "counts": counts.totals,
+        "genes": counts.genes_per_cell.astype(float),
+        "mito": part / np.maximum(whole, 1e-30),
+    }
+
+
+def _outlying(table: Table) -> Any:
+    """Samples that lose every cell, or lie three deviations from the rest when there are three or more."""
+    outlying = table["kept"] == 0
+    if (~outlying).sum() >= 3:
+        for values, least in (
+            (np.log(table["median_counts"]), 0.2),
+            (np.log(table["median_genes"]), 0.2),
+            (table["median_mito"], 0.02),
+        ):
+            outlying |= ~values.between(*robust_range(values.dropna(), 3, least))
+    return outlying

@@ -1,0 +1,27 @@
+import numpy as np
+
+from cellsift import Labels, Metric
+
+
+class DonorBias(Metric):
+    """Each donor's enrichment in each cluster, as a hypergeometric z-score.
+
+    The overall figure is their root mean square: about 1 when donors mix at random.
+    """
+
+    name = "donor_bias"
+    if_failed = None
+
+    def run(self, found: Labels, donors: Labels, donor_names: list[str]) -> dict[str, float] | None:
+        from cellsift_plugins.numerics.agreement import contingency
+
+        table, cells = contingency(found, donors), len(found)
+        sizes, shares = table.sum(axis=1, keepdims=True), table.sum(axis=0) / cells
+        variance = sizes * shares * (1 - shares) * (cells - sizes) / (cells - 1)
+        excess = table - sizes * shares
+        z = {
+            f"cluster {cluster}, {donor_names[donor]}": excess[cluster, donor]
+            / np.sqrt(variance[cluster, donor])
+            for cluster, donor in np.argwhere(variance > 0)
+        }
+        return {"": float(np.sqrt(np.mean(np.square(list(z.values()))))), **z} if z else None

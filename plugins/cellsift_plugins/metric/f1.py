@@ -1,0 +1,13 @@
+from cellsift import Labels, Metric
+
+
+class TypeF1(Metric):
+    """Each type's F1 with the cluster that fits it best, and their mean."""
+
+    name = "f1"
+
+    def run(self, found: Labels, truth: Labels, types: list[str]) -> dict[str, float]:
+        from cellsift_plugins.numerics.agreement import best_f1
+
+        scores = best_f1(found, truth)
+        return {"": float(scores.mean()), **dict(zip(types, scores.tolist(), strict=True))}

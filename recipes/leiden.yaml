@@ -1,0 +1,17 @@
+name: leiden
+description: A plain workflow - variable genes, PCA and Leiden - as a baseline and a starting point
+steps:
+  filter: basic                     # drops only empty cells and genes
+  normalize: log_cp10k
+  select:
+    use: dispersion
+    genes: 2000
+  reduce:
+    use: pca
+    rank: 30                        # components
+  integrate: none                   # --set integrate=harmony --batch-key COLUMN
+  cluster:
+    use: leiden
+    resolution: 1                   # larger gives more clusters
+    k: 20                           # neighbours
+  markers: wilcoxon
