@@ -76,19 +76,29 @@ def test_pagerank_against_networkx(expression):
         graph.add_edges_from((cell, other) for other in near)
     ranks = networkx.pagerank(graph, tol=1e-12, max_iter=1000)
     expected = np.array([ranks[cell] for cell in range(600)])
-    np.testing.assert_allclose(sampler.scores(expression, None), expected, 1e-5)
+    np.testing.assert_allclose(
+        sampler.scores(sampler.nearest_by_angle(expression, None)), expected, 1e-5
+    )
     assert set(sampler(expression=expression)) == set(np.argsort(-expected)[:100])
 
 
-def test_the_geometric_sampler_favours_a_rare_type():
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("geometric", {}),
+        ("louvain_pagerank", {"louvain_above": 10}),
+        ("louvain_pagerank", {"louvain_above": 10, "part_size": 100}),
+    ],
+)
+def test_samplers_favour_a_rare_type(name, options):
     adata = simulated(4000, 2)
     adata = adata[
         (adata.obs["label"] == "type0")
         | (adata.obs.groupby("label", observed=True).cumcount() < 30)
     ]
-    chosen = stage("sample", "geometric", size=500)(expression=logged(matrix_of(adata.X)))
-    assert len(chosen) == 500
-    assert (adata.obs["label"].iloc[chosen] == "type1").sum() >= 7  # chance gives 4.5
+    chosen = stage("sample", name, size=150, **options)(expression=logged(matrix_of(adata.X)))
+    assert len(chosen) == 150
+    assert (adata.obs["label"].iloc[chosen] == "type1").sum() >= 4  # chance gives 1.3
 
 
 def brute_force_modules(values, rho):

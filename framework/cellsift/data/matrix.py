@@ -9,7 +9,7 @@ import numpy as np
 
 from cellsift.arrays import Floats, Mask, Positions, Sparse
 from cellsift.data.genes import Genes
-from cellsift.data.rows import Rows
+from cellsift.data.rows import Rows, SparseRows
 from cellsift.parallel import parallel_map, spans, spread_map
 
 Scale: TypeAlias = Literal["counts", "linear", "log2", "ln", "residual"]
@@ -201,16 +201,28 @@ class Matrix:
 
     def _read(self, rows: slice) -> Sparse | Floats:
         cells, genes = self.cell_positions[rows], self.gene_positions
-        if (cells[1:] > cells[:-1]).all():
-            block = self.source.rows.read(cells)
-        else:
-            ascending, back = np.unique(cells, return_inverse=True)
-            block = self.source.rows.read(ascending)[back]
-        if not np.array_equal(genes, np.arange(block.shape[1])):
-            block = block[:, genes]
+        block = self._cut(cells, genes)
         if self.transform is None:
             return block
         return self.transform.apply(block, self.source.totals[cells], genes)
+
+    def _cut(self, cells: Positions, genes: Positions) -> Sparse:
+        rows = self.source.rows
+        if (
+            isinstance(rows, SparseRows)
+            and rows.in_memory
+            and rows.canonical
+            and np.bincount(genes, minlength=1).max() < 2
+        ):
+            from cellsift.data.picking import pick
+
+            return pick(rows, cells, genes)
+        if (cells[1:] > cells[:-1]).all():
+            block = rows.read(cells)
+        else:
+            ascending, back = np.unique(cells, return_inverse=True)
+            block = rows.read(ascending)[back]
+        return block if np.array_equal(genes, np.arange(block.shape[1])) else block[:, genes]
 
 
 def moments_from_sums(sums: Floats, count: int) -> tuple[Floats, Floats]:

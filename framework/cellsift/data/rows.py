@@ -48,6 +48,10 @@ class SparseRows:
     def stored(self) -> int:
         return int(self.starts[-1])
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
     def read(self, cells: Positions) -> Sparse:
         from scipy import sparse
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,37 +21,61 @@ MOST_VALUES_HELD = 200_000_000
 
 class _Summary(NamedTuple):
     block: Sparse
+    narrow: Any
     totals: Floats
     cells_per_gene: Positions
-    fingerprints: bytes
 
 
 def scan(rows: Rows, scale: Scale, genes: Genes, cells: Sequence[str]) -> tuple[Source, str]:
     """Return the matrix ready for use, and a checksum that does not depend on the file's format."""
     n_cells, n_genes = rows.shape
+    packer = _Packer(rows) if _worth_holding(rows) else None
 
     def summarise(span: slice) -> _Summary:
         block = rows.read(np.arange(span.start, span.stop))
         _refuse_bad_values(block, scale, genes, cells[span])
-        totals = block.astype(np.float64) @ np.ones(n_genes)
+        filled, totals = np.flatnonzero(np.diff(block.indptr)), np.zeros(block.shape[0])
+        totals[filled] = np.add.reduceat(block.data, block.indptr[filled], dtype=np.float64)
         detected = np.bincount(block.indices, minlength=n_genes)
-        return _Summary(block, totals, detected, _fingerprints(block))
+        return _Summary(block, packer and _narrowed(block.data), totals, detected)
 
-    checksum = hashlib.sha256("\n".join([*genes.names, *cells]).encode())
-    packer = _Packer(rows) if _worth_holding(rows) else None
-    totals, genes_per_cell = np.empty(n_cells), np.empty(n_cells, np.intp)
-    cells_per_gene = np.zeros(n_genes, np.intp)
-    pieces = _pieces(rows)
-    for span, summary in zip(pieces, parallel_map(summarise, pieces), strict=True):
-        totals[span], genes_per_cell[span] = summary.totals, np.diff(summary.block.indptr)
-        cells_per_gene += summary.cells_per_gene
-        checksum.update(summary.fingerprints)
-        if packer and not packer.add(summary.block):
+    # One running hash per array makes the checksum independent of where blocks begin.
+    hashes = hashlib.sha256(), hashlib.sha256()
+    totals, genes_per_cell = np.empty(n_cells), np.empty(n_cells, np.int64)
+    cells_per_gene, pieces = np.zeros(n_genes, np.intp), _pieces(rows)
+    for span, (block, narrow, sums, detected) in zip(
+        pieces, parallel_map(summarise, pieces), strict=True
+    ):
+        totals[span], genes_per_cell[span] = sums, np.diff(block.indptr)
+        cells_per_gene += detected
+        hashes[0].update(block.indices.astype(np.int32, copy=False))
+        hashes[1].update(block.data)
+        if packer and not packer.add(block, narrow):
             packer = None
     if packer:
         rows = packer.finish()
-    source = Source(rows, scale, genes, totals, genes_per_cell, cells_per_gene)
-    return source, checksum.hexdigest()
+    elif isinstance(rows, SparseRows) and rows.in_memory:
+        rows = replace(rows, canonical=_is_canonical(rows, int(genes_per_cell.sum())))
+    names = "\n".join([*genes.names, *cells]).encode()
+    checksum = hashlib.sha256(
+        names + genes_per_cell.tobytes() + b"".join(h.digest() for h in hashes)
+    )
+    return Source(rows, scale, genes, totals, genes_per_cell, cells_per_gene), checksum.hexdigest()
+
+
+def _is_canonical(rows: SparseRows, tidy_values: int) -> bool:
+    """Tidying took nothing away, and the indices fall only where a row starts."""
+    if tidy_values != rows.stored or rows.values.dtype == np.float16:
+        return False
+    for span in spans(rows.stored - 1, BLOCK_VALUES):
+        falls = (
+            np.flatnonzero(rows.indices[span.start + 1 : span.stop + 1] < rows.indices[span])
+            + span.start
+            + 1
+        )
+        if (rows.starts[np.searchsorted(rows.starts, falls)] != falls).any():
+            return False
+    return True
 
 
 def held_if_small(rows: Rows) -> Rows:
@@ -59,7 +84,11 @@ def held_if_small(rows: Rows) -> Rows:
         return rows
     packer = _Packer(rows)
     blocks = (rows.read(np.arange(span.start, span.stop)) for span in _pieces(rows))
-    return packer.finish() if all(map(packer.add, blocks)) else rows
+    return (
+        packer.finish()
+        if all(packer.add(block, _narrowed(block.data)) for block in blocks)
+        else rows
+    )
 
 
 def _pieces(rows: Rows) -> list[slice]:
@@ -68,20 +97,16 @@ def _pieces(rows: Rows) -> list[slice]:
 
 def _worth_holding(rows: Rows) -> bool:
     """Not a second copy of what is in memory, nor more than the limit, judging by the first cells."""
-    if isinstance(rows, SparseRows) and isinstance(rows.values, np.ndarray):
-        return (
-            rows.values.dtype == np.uint16 and not rows.canonical
-        )  # a reader's, cheap to tidy once
+    if isinstance(rows, SparseRows) and rows.in_memory:
+        return False
     first = rows.read(np.arange(min(rows.shape[0], 100)))
     return bool(first.nnz / first.shape[0] * rows.shape[0] <= 1.5 * MOST_VALUES_HELD)
 
 
-def _fingerprints(block: Sparse) -> bytes:
-    """One digest per cell, so that the checksum does not depend on where blocks begin."""
-    pairs = np.column_stack([block.indices.astype(np.int32), block.data.view(np.int32)])
-    return b"".join(
-        hashlib.sha256(cell.data).digest() for cell in np.split(pairs, block.indptr[1:-1])
-    )
+def _narrowed(values: Floats) -> Any:
+    """In two bytes each, if that is exact."""
+    narrow = np.minimum(values, 65535).astype(np.uint16)
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _refuse_bad_values(block: Sparse, scale: Scale, genes: Genes, cells: Sequence[str]) -> None:
@@ -117,12 +142,11 @@ class _Packer:
         self.indices = np.empty(room, np.uint16 if self.genes <= 1 << 16 else np.int32)
         self.values: np.ndarray = np.empty(room, np.uint16)
 
-    def add(self, block: Sparse) -> bool:
+    def add(self, block: Sparse, values: Any) -> bool:
         """False if there is no room."""
-        values = block.data
         if self.used + len(values) > len(self.values):
             return False
-        if self.values.dtype == np.uint16 and (values != np.minimum(values.round(), 65535)).any():
+        if self.values.dtype == np.uint16 != values.dtype:
             narrow, self.values = self.values, np.empty(len(self.values), np.float32)
             self.values[: self.used] = narrow[: self.used]
         place = slice(self.used, self.used + len(values))

@@ -36,16 +36,20 @@ class SilhouetteScan(Clusterer):
     """Score each resolution on a single try of `cluster`. The winner is then clustered in full."""
     scan_cells: int = Field(7500, ge=100)
     """More points are scanned on a random sample of this many."""
+    graph_cells: int = Field(15_000, ge=100)
+    """More points are clustered on a random sample of this many, and the rest follow their neighbours."""
 
     def run(self, points: Floats, rng: np.random.Generator, notes: Notes) -> Clusters:
         from cellsift_plugins.numerics.graphs import order_by_centroids
+        from cellsift_plugins.numerics.nearest import extended_labels
 
         scanned = points[_at_most(len(points), self.scan_cells, rng)]
         graph = self.cluster.graph(scanned, rng)
         resolution = self._scan(scanned, graph, rng, notes)
-        if len(scanned) < len(points):
-            graph = self.cluster.graph(points, rng)
-        labels = self.cluster.partition(graph, resolution, rng)
+        chosen = _at_most(len(points), self.graph_cells, rng)
+        if not len(points) == len(scanned) == len(chosen):
+            graph = self.cluster.graph(points[chosen], rng)
+        labels = extended_labels(points, chosen, self.cluster.partition(graph, resolution, rng))
         return Clusters(labels, order_by_centroids(points, labels))
 
     def _scan(self, points: Floats, graph: Sparse, rng: np.random.Generator, notes: Notes) -> float:

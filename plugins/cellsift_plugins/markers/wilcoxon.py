@@ -38,8 +38,9 @@ class Wilcoxon(MarkerTest):
             outside.sizes > 0
         )
         tested, z = np.flatnonzero(wanted.any(axis=0)), np.zeros(wanted.shape)
-        z[:, tested] = rank_sums.one_against_rest(
-            logged.take(genes=tested).sparse(), labels, clusters.count
+        pieces = rank_sums.in_pieces(logged.take(genes=tested), inside.detected.sum(axis=0)[tested])
+        z[:, tested] = np.hstack(
+            [z[:, :0], *(rank_sums.one_against_rest(p, labels, clusters.count) for p in pieces)]
         )
 
         cluster, gene = np.nonzero(wanted & (z > 0))

@@ -22,11 +22,29 @@ def strongest_partners(genes: Floats, among: Floats, count: int) -> Best:
     return best
 
 
+def _strongest_within(genes: Floats, count: int) -> Best:
+    """`strongest_partners` among the genes themselves, with each pair correlated once."""
+    best, tiles = Best(len(genes), min(count, len(genes))), spans(len(genes), 4 * _BLOCK)
+    pairs, numbers = [(a, b) for i, a in enumerate(tiles) for b in tiles[i:]], np.arange(len(genes))
+
+    def correlate(pair: tuple[slice, slice]) -> tuple[Floats, Floats]:
+        tile = genes[pair[0]] @ genes[pair[1]].T
+        return tile, np.ascontiguousarray(tile.T)
+
+    for (rows, columns), (tile, mirrored) in zip(
+        pairs, parallel_map(correlate, pairs), strict=True
+    ):
+        best.offer(numbers[rows], numbers[columns], tile)
+        if rows != columns:
+            best.offer(numbers[columns], numbers[rows], mirrored)
+    return best
+
+
 def correlated_genes(
     genes: Floats, rho: float, most: int, test_artefacts: bool, rng: np.random.Generator
 ) -> tuple[Positions, float]:
     """The genes in modules, and the cut-off, raised in steps of 0.1 until `most` or fewer remain."""
-    best = strongest_partners(genes, genes, _PARTNERS_COUNTED)
+    best = _strongest_within(genes, _PARTNERS_COUNTED)
     if not _beats_chance(genes, best, rho, rng):
         return np.zeros(0, np.intp), rho
     needed = 5 if len(genes) >= 110 else 4 if len(genes) >= 70 else 0

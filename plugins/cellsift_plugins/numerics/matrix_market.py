@@ -107,7 +107,8 @@ def _parsed(text: bytes, header: Header, path: Path) -> Any:
     field = "real" if len(others) > lines else "integer"
 
     def attempt(entries: int) -> Any:
-        banner = f"%%MatrixMarket matrix coordinate {field} general\n{header.shape[0]} {header.shape[1]} {entries}\n"
+        sizes = f"{header.shape[0]} {header.shape[1]} {entries}"
+        banner = f"%%MatrixMarket matrix coordinate {field} general\n{sizes}\n"
         return scipy.io.mmread(io.BytesIO(banner.encode() + text + b"\n"), spmatrix=False)
 
     try:

@@ -91,6 +91,18 @@ def listed_neighbors(points: Floats, k: int, probes: int, rng: np.random.Generat
     return _as_neighbors(best, points)
 
 
+def extended_labels(
+    points: Floats, known: Positions, labels: Positions, voters: int = 5
+) -> Positions:
+    """Give every other point the commonest label of its nearest known points; the nearer wins a tie."""
+    extended, others = np.empty(len(points), np.intp), np.setdiff1d(np.arange(len(points)), known)
+    extended[known] = labels
+    votes = labels[nearest_among(points[others], points[known], min(voters, len(known))).positions]
+    support = (votes[:, :, None] == votes[:, None, :]).sum(axis=2)
+    extended[others] = votes[np.arange(len(votes)), support.argmax(axis=1)]
+    return extended
+
+
 def groups(labels: Positions, count: int) -> list[Positions]:
     """The positions of each label, ascending."""
     ends = np.cumsum(np.bincount(labels, minlength=count))

@@ -11,6 +11,8 @@ from cellsift_plugins.numerics.groups import Summand, group_sums
 from cellsift_plugins.numerics.jit import kernel
 from cellsift_plugins.numerics.scales import as_linear
 
+_VALUES_AT_ONCE = 30_000_000
+
 
 @dataclass(frozen=True)
 class GroupLevels:
@@ -37,6 +39,12 @@ class GroupLevels:
     @property
     def log2_mean(self) -> Floats:
         return np.log2(np.maximum(self.sums, 0) / np.maximum(self.sizes, 1) + 1)
+
+
+def in_pieces(matrix: Matrix, detected: Floats) -> Iterator[Sparse]:
+    """The matrix a few genes at a time, given how many cells detect each, so that memory is bounded."""
+    piece = np.cumsum(detected) // _VALUES_AT_ONCE
+    return (matrix.take(genes=piece == each).sparse() for each in np.unique(piece))
 
 
 def one_against_rest(values: Sparse, labels: Labels, count: int) -> Floats:
@@ -144,26 +152,34 @@ def _pair_sums(keys: Positions, starts: Positions, sizes: Positions) -> tuple[Fl
     )
     for gene in range(genes):
         beats, cubes = np.zeros((count, count)), np.zeros((count, count))  # cubes: sums of a^2 b
-        below, tied = np.zeros(count), np.zeros(count)
+        below, tied, present = np.zeros(count), np.zeros(count), np.zeros(count + 1, np.intp)
         for group in range(count):
             tied[group] = sizes[group]
         entry, end = starts[gene], starts[gene + 1]
         for each in range(entry, end):
             tied[keys[each] & 0xFFFFFFFF] -= 1
-        while True:  # over the runs of equal values, zeros first
-            for a in range(count):
-                if tied[a]:
-                    for b in range(count):
-                        beats[a, b] += tied[a] * (below[b] + tied[b] / 2)
-                        cubes[a, b] += tied[a] * tied[a] * tied[b]
-            if entry == end:
-                break
-            for group in range(count):
-                below[group], tied[group] = below[group] + tied[group], 0
-            value = keys[entry] >> 32
+        for a in range(count):  # the zeros, which tie with one another
+            for b in range(count):
+                beats[a, b], cubes[a, b] = tied[a] * tied[b] / 2, tied[a] * tied[a] * tied[b]
+            below[a] = tied[a]
+        tied[:] = 0
+        while entry < end:  # each run of equal values, whose groups come in order
+            value, found = keys[entry] >> 32, 0
             while entry < end and keys[entry] >> 32 == value:
-                tied[keys[entry] & 0xFFFFFFFF] += 1
+                present[found] = group = keys[entry] & 0xFFFFFFFF
+                found += tied[group] == 0
+                tied[group] += 1
                 entry += 1
+            for i in range(found):
+                a, times = present[i], tied[present[i]]
+                for b in range(count):
+                    beats[a, b] += times * below[b]
+                for j in range(found):
+                    beats[a, present[j]] += times * tied[present[j]] / 2
+                    cubes[a, present[j]] += times * times * tied[present[j]]
+            for i in range(found):
+                below[present[i]] += tied[present[i]]
+                tied[present[i]] = 0
         pair = 0
         for a in range(count):
             for b in range(a + 1, count):

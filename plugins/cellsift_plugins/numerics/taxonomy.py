@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from cellsift import Floats, Labels, Matrix, Positions, parallel_map
 from cellsift_plugins.numerics.detection import detection
 from cellsift_plugins.numerics.nearest import Best, groups
-from cellsift_plugins.numerics.rank_sums import all_pairs
+from cellsift_plugins.numerics.rank_sums import all_pairs, in_pieces
 from cellsift_plugins.numerics.vectors import Metric, distance_matrix
 
 _LEAST_SHARE = 0.1  # Seurat tests no gene that is rarer than this in both groups
@@ -22,7 +22,8 @@ def pairwise_markers(logged: Matrix, labels: Labels, per_pair: int, alpha: float
     common = detected / sizes >= _LEAST_SHARE
     genes, (first, second) = np.flatnonzero(common.any(axis=0)), np.triu_indices(count, 1)
     best, done = Best(len(first), per_pair), 0
-    for z in all_pairs(logged.take(genes=genes).sparse(), labels, count):
+    pieces = in_pieces(logged.take(genes=genes), detected.sum(axis=0)[genes])
+    for z in (z for piece in pieces for z in all_pairs(piece, labels, count)):
         chunk, done = genes[done : done + len(z)], done + len(z)
         here = common[:, chunk]
         strength = np.abs(z.T, dtype=np.float32, order="C") * (here[first] | here[second])

@@ -1,7 +1,7 @@
 import numpy as np
 from pydantic import Field
 
-from cellsift import Floats, Matrix, NeighborSearch, Positions, Sampler, Selector, use
+from cellsift import Floats, Labels, Matrix, NeighborSearch, Positions, Sampler, Selector, use
 
 
 class PageRank(Sampler):
@@ -23,39 +23,74 @@ class PageRank(Sampler):
     def run(self, expression: Matrix, rng: np.random.Generator) -> Positions:
         if expression.n_cells <= self.size:
             return np.arange(expression.n_cells)
-        return np.argsort(-self.scores(expression, rng), kind="stable")[: self.size]
+        return np.argsort(-self.scores(self.nearest_by_angle(expression, rng)), kind="stable")[
+            : self.size
+        ]
 
     def points(self, expression: Matrix, rng: np.random.Generator) -> Floats:
         return expression.take(genes=self.select(expression=expression, rng=rng)).dense()
 
-    def scores(self, expression: Matrix, rng: np.random.Generator) -> Floats:
-        from cellsift_plugins.numerics.graphs import pagerank, undirected_graph
+    def nearest_by_angle(self, expression: Matrix, rng: np.random.Generator) -> Positions:
         from cellsift_plugins.numerics.vectors import unit_rows
 
         points = unit_rows(self.points(expression, rng))
-        found = self.neighbors(points=points, k=min(self.k, len(points)), rng=rng)
-        return pagerank(undirected_graph(found.positions), self.damping)
+        return self.neighbors(points=points, k=min(self.k, len(points)), rng=rng).positions
+
+    def scores(self, nearest: Positions) -> Floats:
+        from cellsift_plugins.numerics.graphs import pagerank, undirected_graph
+
+        return pagerank(undirected_graph(nearest), self.damping)
 
 
 class LouvainPageRank(PageRank):
-    """ICGS2's sampler: Louvain communities thin a large input, and PageRank chooses among the rest."""
+    """ICGS2's sampler: Louvain communities thin a large input, and PageRank chooses among the rest.
+
+    At both steps every community gives a cell in turn, which is what keeps rare types.
+    """
 
     name = "louvain_pagerank"
 
+    neighbors: NeighborSearch = use("approximate", probes=3)
+    """How neighbours are found."""
     louvain_above: int = Field(15_000, ge=10)
     """Smaller inputs go straight to PageRank."""
+    resolution: float = Field(3, gt=0)
+    """For the thinning. Larger sets rare types apart more readily, but gives each fewer cells."""
+    part_size: int = Field(125_000, ge=100)
+    """A larger input is thinned in random parts of at most this size, so that memory stays level."""
 
     def run(self, expression: Matrix, rng: np.random.Generator) -> Positions:
-        from cellsift_plugins.numerics.graphs import undirected_graph
-        from cellsift_plugins.numerics.louvain import louvain
-        from cellsift_plugins.numerics.sampling import in_turn, remoteness
+        from cellsift_plugins.numerics.sampling import in_turn
 
         if expression.n_cells <= max(self.louvain_above, 4 * self.size):
             return super().run(expression, rng)
-        points = self.points(expression, rng)
-        found = self.neighbors(points=points, k=self.k, rng=rng)
-        communities, _ = louvain(undirected_graph(found.positions[:, 1:]), 1, rng, levels=1)
-        central = in_turn(communities, remoteness(points, communities), 4 * self.size)
-        del points
-        scores = self.scores(expression.take(central), rng)
-        return central[in_turn(communities[central], -scores, self.size)]
+        kept = np.arange(expression.n_cells)
+        while len(kept) > 4 * self.size:
+            view = expression.take(kept)
+            selected = view.take(genes=self.select(expression=view, rng=rng))
+            parts = np.array_split(
+                rng.permutation(len(kept)), -(-len(kept) // max(self.part_size, 16 * self.size))
+            )
+            central = [
+                part[self._central(selected.take(part), rng)] for part in map(np.sort, parts)
+            ]
+            kept = kept[np.sort(np.concatenate(central))]
+        nearest = self.nearest_by_angle(expression.take(kept), rng)
+        return kept[in_turn(_communities(nearest, 1, rng), -self.scores(nearest), self.size)]
+
+    def _central(self, selected: Matrix, rng: np.random.Generator) -> Positions:
+        from cellsift_plugins.numerics.sampling import in_turn, remoteness
+
+        points = selected.dense()
+        nearest = self.neighbors(points=points, k=self.k, rng=rng).positions
+        communities = _communities(nearest, self.resolution, rng)
+        return in_turn(communities, remoteness(points, communities[0]), 4 * self.size)
+
+
+def _communities(nearest: Positions, resolution: float, rng: np.random.Generator) -> list[Labels]:
+    """Louvain's first pass, which keeps rare types apart; and its last, as the first can shatter common ones."""
+    from cellsift_plugins.numerics.graphs import undirected_graph
+    from cellsift_plugins.numerics.louvain import louvain
+
+    graph = undirected_graph(nearest[:, 1:])
+    return [louvain(graph, resolution, rng, levels=1)[0], louvain(graph, 1, rng)[0]]
