@@ -47,5 +47,10 @@ steps:
     metric: correlation
     bootstraps: 0                   # 1000 adds AU support
   annotate:
-    use: [rank_score, sample_diversity, doublet_flag]
+    use: [rank_score, gene_sets, sample_diversity, doublet_flag]
     genes: 2                        # in each name
+    rename: false                   # true names clusters after their predicted cell types
+  embed:
+    use: umap
+    nodes: false                    # true gives each split node a UMAP of its own
+  write: report                     # --set "write=[report, arbol]" adds the R package's table

@@ -21,3 +21,6 @@ steps:
       assign: linear_svm
   expression: {kind: normalize, use: log_cp10k}
   markers: markerfinder
+  annotate: [gene_sets, sample_diversity]
+  embed: umap
+  write: report

@@ -41,3 +41,7 @@ steps:
     use: markerfinder
     top: 60                     # per cluster
     min_rho: 0.1                # lower than for fitness, so that every cluster has some
+  annotate:
+    use: [gene_sets, sample_diversity]  # --set annotate.sets=FILE for your own markers
+  embed: umap
+  write: report                 # --set "write=[report, altanalyze]" adds AltAnalyze's files

@@ -65,12 +65,11 @@ class Progress:
 def summarise(result: Result, folder: Path) -> None:
     for notice in result.notices:
         print(f"Notice: {notice}", file=sys.stderr)
-    top = result.markers.groupby("cluster")["symbol"].agg(lambda genes: " ".join(genes[:5]))
-    shown = result.clusters.head(_CLUSTERS_SHOWN)
+    shown = result.summary().head(_CLUSTERS_SHOWN)
     width = shown["name"].str.len().max()
     print(f"\ncluster    cells  {'name':{width}}  top markers")
-    for cluster, cells, name in zip(shown["cluster"], shown["cells"], shown["name"], strict=True):
-        print(f"{cluster:7} {cells:8,}  {name:{width}}  {top.get(cluster, '')}")
+    for row in shown.itertuples():
+        print(f"{row.cluster:7} {row.cells:8,}  {row.name:{width}}  {row.markers}")
     if hidden := len(result.clusters) - len(shown):
         print(f"    ... and {hidden} more")
     statuses = result.cells["status"].value_counts()
@@ -78,3 +77,5 @@ def summarise(result: Result, folder: Path) -> None:
     print(
         f"\nClusters: {len(result.clusters)}. Cells: {tally}. Run {result.run['id']} is in {folder}"
     )
+    for page in (name for name in result.files if name.endswith(".html")):
+        print(f"Open {folder / page}")

@@ -20,7 +20,7 @@ from cellsift.results.folder import RunFolder, load
 from cellsift.results.reopen import cells_of
 from cellsift.results.result import Result
 from cellsift.results.tree import node_path
-from cellsift.runner.run import first_block, observed, wanted_steps
+from cellsift.runner.run import first_block, observed, wanted_steps, with_files
 from cellsift.runner.steps import Block
 from cellsift.stages.values import Clusters
 
@@ -47,6 +47,8 @@ def curate(
     parent, parent_path = (
         (run, None) if isinstance(run, Result) else (load(run), Path(run).resolve())
     )
+    if "mapped_onto" in parent.run:
+        raise InputError("these cells were mapped. Curate the run that they were mapped onto.")
     if plan.run != parent.run["id"]:
         raise InputError(
             f"these edits belong to run {plan.run}, and this is run {parent.run['id']}. "
@@ -78,30 +80,34 @@ def curate(
                 annotations=(*block.state.get("annotations", ()), named)
             )
             result = assemble(recipe, block)
+            _refuse_repeats(result.clusters["name"])
+            result.run["curation"] = {
+                "parent": {"id": parent.run["id"], "path": parent_path and str(parent_path)},
+                "edits": plan.model_dump(mode="json", exclude_none=True)["edits"],
+                "names": editor.names,
+            }
+            result.run["layouts"] = result.run["layouts"] or parent.run["layouts"][:1]
+            stale = parent.run["layouts"][1:]  # they may show nodes that the edits changed
+            kept = {name: each for name, each in parent.embeddings.items() if name not in stale}
+            result = replace(result, embeddings=kept | result.embeddings)
+            result = with_files(result, recipe, block, report)
             hooks.cellsift_run_finished(result=result)
-
-    names = result.clusters["name"]
-    if names.duplicated().any():
-        raise InputError(
-            f"two clusters would be called '{names[names.duplicated()].iloc[0]}'. Merge them instead."
-        )
-    result.run["curation"] = {
-        "parent": {"id": parent.run["id"], "path": parent_path and str(parent_path)},
-        "edits": plan.model_dump(mode="json", exclude_none=True)["edits"],
-        "names": editor.names,
-    }
-    result = replace(result, embeddings=parent.embeddings | result.embeddings)
     if folder:
         result.save(folder.path, overwrite=overwrite)
     return result
 
 
+def _refuse_repeats(names: Any) -> None:
+    if len(repeated := names[names.duplicated()]):
+        raise InputError(f"two clusters would be called '{repeated.iloc[0]}'. Merge them instead.")
+
+
 def _steps_to_repeat(recipe: Recipe, report: bool) -> tuple[list[Step], list[Step]]:
-    """The steps that neither find clusters nor filter: those before any that reads them, and the rest."""
+    """The steps that do not cluster, filter or write: those before any that reads them, and the rest."""
     steps = [
         step
         for step in wanted_steps(recipe.steps, report)
-        if isinstance(step, Step) and step.kind != "filter"
+        if isinstance(step, Step) and step.kind not in ("filter", "write")
         if not any(stage.finds_clusters for stage in step.stages)
     ]
     reading = [any("clusters" in stage.reads for stage in step.stages) for step in steps]

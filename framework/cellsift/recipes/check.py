@@ -1,6 +1,7 @@
 """Check, before any computing, that each step's inputs will exist and suit it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from cellsift.recipes.recipe import Recursion, Step
@@ -9,13 +10,24 @@ from cellsift.registry import registry
 from cellsift.runner.state import FROM_THE_INPUT, slots_behind
 from cellsift.stages.stage import UNIVERSAL_INPUTS, Stage
 
+_AFTER_ASSIGN = ("markers", "taxonomy", "annotate", "embed", "write")
+
+
+def writes(step: Step | Recursion) -> bool:
+    return isinstance(step, Step) and step.kind == "write"
+
 
 def check_wiring(steps: Sequence[Step | Recursion], place: Place | None) -> None:
     filled: set[str] = set()
     qualities: dict[str, tuple[str, ...]] = {}  # what the latest step of each kind offers
     awaiting_assign: Step | None = None
+    for step, following in pairwise(steps):
+        if writes(step) and not writes(following):
+            raise fault(following.place, following.id, "this must come before the `write` steps.")
     for step in steps:
         if isinstance(step, Recursion):
+            if inner := next(filter(writes, step.steps), None):
+                raise fault(inner.place, inner.id, "this must come after the `recurse` block.")
             check_wiring(step.steps, step.place)
             filled = filled - set(registry().kinds["cluster"].outdates) | {"clusters"}
             continue
@@ -25,7 +37,7 @@ def check_wiring(steps: Sequence[Step | Recursion], place: Place | None) -> None
                 awaiting_assign, filled = None, filled - {"embedding"}
             elif stage.needs_assign:
                 awaiting_assign = awaiting_assign or step
-            elif awaiting_assign and stage.kind in ("markers", "taxonomy", "annotate"):
+            elif awaiting_assign and stage.kind in _AFTER_ASSIGN:
                 raise fault(step.place, step.id, "this must come after the `assign` step.")
             filled = filled - set(stage.outdates) | {stage.gives}
             qualities[stage.kind] = stage.offers
@@ -40,10 +52,10 @@ def _check_inputs(
     step: Step, stage: Stage[Any], filled: set[str], qualities: dict[str, tuple[str, ...]]
 ) -> None:
     required = [name for name, is_required in stage.inputs().items() if is_required]
-    if stage.gives == "clusters" and "clusters" in stage.reads:
+    if stage.gives in ("clusters", "layouts") and "clusters" in stage.reads:
         required.append("clusters")
     for name in required:
-        if name in (*UNIVERSAL_INPUTS, *FROM_THE_INPUT):
+        if name in (*UNIVERSAL_INPUTS, *FROM_THE_INPUT, "result"):
             continue
         for slot in slots_behind(name):
             if slot not in filled:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellsift.arrays import Floats, Table
+from cellsift.arrays import Floats, Positions, Table
+from cellsift.data.cells import Cells
 from cellsift.recipes.recipe import Recipe
 from cellsift.registry import registry
+from cellsift.results.reference import Reference
 from cellsift.results.result import Result
 from cellsift.results.tree import Tree, node_id
 from cellsift.runner.cache import digest, versions
@@ -45,8 +47,14 @@ def assemble(recipe: Recipe, block: Block) -> Result:
         genes=_gene_table(state),
         embeddings=_embeddings(state),
         recipe=recipe.describe(),
-        run=_run_record(recipe, block, cells),
+        run=run_header(recipe.name, block.seed, state.cells, cells)
+        | {"layouts": list(state.get("layouts", ())), **step_log(recipe, block)},
+        reference=_reference(state),
     )
+
+
+def step_log(recipe: Recipe, block: Block) -> dict[str, Any]:
+    return {"notices": _notices(recipe, block), "steps": [asdict(each) for each in block.records]}
 
 
 def _node_table(tree: Tree, state: State) -> Table:
@@ -117,22 +125,30 @@ def _gene_table(state: State) -> Table:
 
 
 def _embeddings(state: State) -> dict[str, Floats]:
-    if state.embedded is None:
-        return {}
-    cells, coordinates = state.embedded
-    padded = np.full((state.cells.counts.n_cells, coordinates.shape[1]), np.nan, np.float32)
-    padded[cells] = coordinates
-    return {"X_reduced": padded}
+    def padded(cells: Positions, coordinates: Floats) -> Floats:
+        whole = np.full((state.cells.counts.n_cells, coordinates.shape[1]), np.nan, np.float32)
+        whole[cells] = coordinates
+        return whole
+
+    layouts = state.get("layouts", {})
+    found = {name: padded(state.counts.cell_positions, layouts[name]) for name in layouts}
+    return found if state.embedded is None else {"X_reduced": padded(*state.embedded), **found}
 
 
-def _run_record(recipe: Recipe, block: Block, table: Table) -> dict[str, Any]:
-    cells = block.state.cells
+def _reference(state: State) -> Reference | None:
+    if "expression" not in state or not len(state.get("markers", ())):
+        return None
+    return Reference.of(state["expression"], state["clusters"], state["markers"])
+
+
+def run_header(recipe: str, seed: int, cells: Cells, table: Table) -> dict[str, Any]:
+    """What `run.json` says of a run's identity and its input."""
     return {
         "id": "r"
         + digest(cells.checksum, table["leaf"].fillna("").tolist())[:10],  # never a YAML number
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "recipe": recipe.name,
-        "seed": block.seed,
+        "recipe": recipe,
+        "seed": seed,
         "versions": versions(),
         "input": {
             "paths": list(cells.paths),
@@ -146,8 +162,6 @@ def _run_record(recipe: Recipe, block: Block, table: Table) -> dict[str, Any]:
             "batch_key": cells.batch_key,
             "sample_key": cells.sample_key,
         },
-        "notices": _notices(recipe, block),
-        "steps": [asdict(record) for record in block.records],
     }
 
 

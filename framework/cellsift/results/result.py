@@ -1,14 +1,19 @@
 """The outcome of a run."""
 
+import html
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from cellsift.arrays import Floats, Table
+from cellsift.arrays import Floats, Labels, Table
+from cellsift.errors import InputError, unknown
+from cellsift.results.files import Files
+from cellsift.results.reference import Reference
 from cellsift.results.tree import Tree
 
 
@@ -30,6 +35,10 @@ class Result:
     """The resolved recipe. Passing it to `cellsift.run` repeats the run."""
     run: dict[str, Any]
     """The contents of `run.json`."""
+    reference: Reference | None = None
+    """Some cells' expression of the markers, as in `model/`. None if there are no markers."""
+    files: Files = field(default_factory=dict)
+    """What the `write` steps made, such as `report.html`."""
 
     @property
     def tree(self) -> Tree:
@@ -43,14 +52,65 @@ class Result:
     def notices(self) -> list[str]:
         return list(self.run["notices"])
 
+    @property
+    def layout(self) -> Floats | None:
+        """The first two-dimensional layout, such as a UMAP, if the run made one."""
+        return next((self.embeddings[name] for name in self.run["layouts"]), None)
+
+    @property
+    def cluster_codes(self) -> Labels:
+        """Each input cell's cluster, or -1."""
+        return np.asarray(self.cells["cluster"].fillna(-1), np.intp)
+
+    @property
+    def cluster_order(self) -> list[int]:
+        """The clusters as figures list them: along the taxonomy, the tree, or their types."""
+        tree = self.taxonomy or self.tree
+        if self.taxonomy is None and "tier2" not in self.cells and "cell_type" in self.clusters:
+            return list(self.clusters.sort_values("cell_type", kind="stable")["cluster"])
+        return tree.clusters[tree.root]
+
+    def top_markers(self, count: int) -> list[list[str]]:
+        """The symbols of each cluster's best markers."""
+        best = self.markers[self.markers["rank"] <= count].groupby("cluster")["symbol"].agg(list)
+        return [best.get(cluster, []) for cluster in self.clusters["cluster"]]
+
+    def column(self, name: str) -> Any:
+        if name not in self.metadata:
+            raise InputError(unknown("metadata column", name, self.metadata.columns))
+        return self.metadata[name]
+
+    def per_cell(self, name: str) -> Any:
+        """A column of `cells`, the metadata or `clusters`, for each input cell."""
+        if name in self.cells:
+            return self.cells[name]
+        if name in self.clusters and name not in self.metadata:
+            return self.clusters[name].reindex(self.cluster_codes)
+        return self.column(name)
+
+    def composition(self, column: str | None = None, most: int | None = None) -> Table:
+        """Cells by cluster and by sample, or by the `most` commonest values of a metadata column."""
+        column = column or self.run["input"]["sample_key"]
+        if column is None:
+            raise InputError("the run has no sample column. Name a metadata column.")
+        values = self.column(column).astype("string").fillna("(missing)")
+        values = values.where(values.isin(values.value_counts().index[:most]), "(others)")
+        return pd.crosstab(self.cluster_codes, values.to_numpy()).reindex(
+            range(len(self.clusters)), fill_value=0
+        )
+
+    def summary(self) -> Table:
+        """Each cluster's name, size, predicted type and five best markers."""
+        table = self.clusters.filter(["cluster", "name", "cells", "cell_type"])
+        return table.assign(markers=[" ".join(genes) for genes in self.top_markers(5)])
+
     def labels(self) -> Table:
         """`cells` indexed by cell, with categories of text as scanpy expects."""
         table = self.cells.drop(columns="cell").set_axis(self.metadata.index)
         numbers = [str(cluster) for cluster in self.clusters["cluster"]]
-        codes = table["cluster"].fillna(-1).astype(int)
         texts = table.columns.difference(["cluster", "score"])
         table[texts] = table[texts].astype(object).astype("category")
-        return table.assign(cluster=pd.Categorical.from_codes(codes, numbers))
+        return table.assign(cluster=pd.Categorical.from_codes(self.cluster_codes, numbers))
 
     def to_anndata(self) -> Any:
         """An AnnData without a matrix. An input column whose name is taken gains `input_`."""
@@ -83,6 +143,10 @@ class Result:
             f"<cellsift.Result of {self.run['recipe']}: {len(self.clusters)} clusters holding "
             f"{clustered:,} of {len(self.cells):,} cells; {len(self.notices)} notices>"
         )
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in [repr(self)[1:-1], *self.notices])
+        return lines + str(self.summary().to_html(index=False, max_rows=60))
 
 
 def _tree_of(nodes: Table) -> Tree:

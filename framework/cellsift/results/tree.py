@@ -58,15 +58,30 @@ class Tree:
                 under[node] = [cluster for child in self.children[node] for cluster in under[child]]
         return {node: under[node] for node in self.parents}
 
+    @cached_property
+    def places(self) -> Mapping[str, tuple[float, float]]:
+        """Where a drawing puts each node: its depth, and its row, with one leaf in each row."""
+        rows = {self.leaves[leaf]: float(row) for row, leaf in enumerate(self.clusters[self.root])}
+        for node in reversed(list(self.parents)):
+            if children := self.children[node]:
+                rows[node] = (rows[children[0]] + rows[children[-1]]) / 2
+        depths: dict[str, float] = {}
+        for node, parent in self.parents.items():
+            depths[node] = 0 if parent is None else depths[parent] + self._length(parent, node)
+        return {node: (depths[node], rows[node]) for node in self.parents}
+
+    def _length(self, parent: str, node: str) -> float:
+        heights = self.attributes.get("height")
+        return heights[parent] - heights.get(node, 0) if heights else 1
+
     def newick(self, names: Mapping[str, str] | None = None) -> str:
         """The tree in Newick format. Nodes carry their ids, unless `names` has another label."""
-        heights, texts = self.attributes.get("height"), dict[str, str]()
+        texts: dict[str, str] = {}
         for node, parent in reversed(list(self.parents.items())):
             inner = ",".join(texts[child] for child in self.children[node])
             texts[node] = (f"({inner})" if inner else "") + _quoted((names or {}).get(node, node))
             if parent is not None:
-                length = heights[parent] - heights.get(node, 0) if heights else 1
-                texts[node] += f":{length:.6g}"
+                texts[node] += f":{self._length(parent, node):.6g}"
         return texts[self.root] + ";\n"
 
 

@@ -1,6 +1,8 @@
 """Tab-separated tables that are safe to open in a spreadsheet, and that read back unchanged."""
 
+import re
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +14,18 @@ from cellsift.arrays import Table
 _FORMULA = r"^([=+\-@\t\r'])"
 
 
-def write_tsv(table: Table, path: Path) -> dict[str, str]:
+def protected(text: str) -> str:
+    """`text` as a table holds it."""
+    return re.sub(_FORMULA, r"'\1", text)
+
+
+def tsv_bytes(table: Table, header: bool = True) -> bytes:
+    buffer = BytesIO()
+    write_tsv(table, buffer, header)
+    return buffer.getvalue()
+
+
+def write_tsv(table: Table, path: Path | BytesIO, header: bool = True) -> dict[str, str]:
     """Write `table` without its index, and return the column types that `read_tsv` needs."""
     types = {
         str(name): str(column.dtype) if column.dtype.kind in "biuf" else "string"
@@ -23,8 +36,8 @@ def write_tsv(table: Table, path: Path) -> dict[str, str]:
         column = safe[name]
         risky = column.isin(_formulas(column))
         safe.loc[risky, name] = "'" + column[risky]
-    header = safe.columns.str.replace(_FORMULA, r"'\1", regex=True).tolist()
-    safe.to_csv(path, sep="\t", index=False, header=header, lineterminator="\n")
+    names = [protected(name) for name in types]
+    safe.to_csv(path, sep="\t", index=False, header=header and names, lineterminator="\n")
     return types
 
 

@@ -10,9 +10,10 @@ import pluggy
 
 from cellsift.data.cells import Cells
 from cellsift.errors import InputError
+from cellsift.recipes.check import writes
 from cellsift.recipes.recipe import Recipe, Recursion, Step
 from cellsift.registry import registry
-from cellsift.results.assemble import assemble
+from cellsift.results.assemble import assemble, step_log
 from cellsift.results.result import Result
 from cellsift.runner.cache import StepCache, digest
 from cellsift.runner.recursion import grow_tree
@@ -48,12 +49,21 @@ def execute(
     """Run `recipe`, which has passed `preflight`."""
     with observed(recipe, cells, observers) as hooks:
         block = first_block(cells, seed, cache, hooks)
-        block.run(wanted_steps(recipe.steps, report), partial(grow_tree, executor=executor))
-        result = assemble(recipe, block)
+        steps = [step for step in wanted_steps(recipe.steps, report) if not writes(step)]
+        block.run(steps, partial(grow_tree, executor=executor))
+        result = with_files(assemble(recipe, block), recipe, block, report)
         if cache:
             cache.trim()
         hooks.cellsift_run_finished(result=result)
     return result
+
+
+def with_files(result: Result, recipe: Recipe, block: Block, report: bool) -> Result:
+    """Run the `write` steps. They are never cached, since they show this run's times."""
+    block.state, block.key = block.state.updated(result=result), None
+    block.run([step for step in wanted_steps(recipe.steps, report) if writes(step)])
+    run = result.run | step_log(recipe, block)
+    return replace(result, files=block.state.get("files", {}), run=run)
 
 
 @contextmanager

@@ -12,16 +12,17 @@ import numpy as np
 from cellsift.arrays import Floats, Labels, Positions, Sparse, Table
 from cellsift.data.dataset import Dataset
 from cellsift.data.matrix import Transform
+from cellsift.results.files import Files, is_free_name
 from cellsift.results.tree import Tree
 from cellsift.stages.stage import Stage
-from cellsift.stages.values import Clusters, Embedding, Keep, Neighbors
+from cellsift.stages.values import Clusters, Embedding, Keep, Matches, Neighbors
 
 if TYPE_CHECKING:
     from cellsift.runner.state import State
 
 Inputs = Mapping[str, Any]
 
-_ABOUT_CLUSTERS = ("markers", "taxonomy", "annotations")
+_ABOUT_CLUSTERS = ("markers", "taxonomy", "annotations", "layouts")
 _ABOUT_CELLS = ("embedding", "clusters", *_ABOUT_CLUSTERS)
 
 
@@ -264,9 +265,83 @@ class Annotator(Stage[Table]):
         return state.updated(annotations=(*state.get("annotations", ()), value))
 
 
+class Embedder(Stage[Mapping[str, Floats]]):
+    """Lays the cells out in two dimensions, under names such as `X_umap`. NaN leaves a cell out.
+
+    The report draws the first. One whose name ends in `_tier2` lays out each node of tier 2 alone.
+    """
+
+    kind, gives, for_report = "embed", "layouts", True
+    reads = ("clusters", "expression", "points", "markers", "removed_batch")
+
+    def check(self, value: Any, inputs: Inputs) -> Mapping[str, Floats]:
+        cells = len(inputs["clusters"].labels)
+        fits = isinstance(value, Mapping) and all(
+            _is_array(v, "f", cells, 2) for v in value.values()
+        )
+        self.expect(fits, "a mapping from names to two coordinates for each cell")
+        return super().check(value, inputs)
+
+    def apply(self, state: State, value: Mapping[str, Floats]) -> State:
+        return state.updated(layouts={**state.get("layouts", {}), **value})
+
+
+class Writer(Stage[Files]):
+    """Makes files for the run folder: their bytes, by relative path. These steps come last.
+
+    `expression`, `counts` and `clusters` hold the cells of `result` that have a cluster.
+    """
+
+    kind, reads, gives = "write", ("result", "clusters", "expression", "counts"), "files"
+
+    def check(self, value: Any, inputs: Inputs) -> Files:
+        fits = isinstance(value, Mapping) and all(isinstance(v, bytes) for v in value.values())
+        self.expect(fits, "a mapping from paths to bytes")
+        for name in value:
+            self.expect(is_free_name(name), f"plain relative paths of its own, not {name!r}")
+        return super().check(value, inputs)
+
+    def apply(self, state: State, value: Files) -> State:
+        return state.updated(files={**state.get("files", {}), **value})
+
+
+class Enricher(Stage[Table]):
+    """Tests lists of genes against `gene_sets`, for `cellsift enrich` or another stage.
+
+    `lists` maps names to positions in `genes`, the background. Gives `list`, `set` and
+    `p_adjusted` for each hit, with each list's best first.
+    """
+
+    kind, reads, gives = "enrich", ("lists", "genes", "gene_sets"), "enrichment"
+
+    def check(self, value: Any, inputs: Inputs) -> Table:
+        complete = {"list", "set", "p_adjusted"} <= set(getattr(value, "columns", ()))
+        self.expect(complete, "a DataFrame with the columns list, set and p_adjusted")
+        return value
+
+
+class Matcher(Stage[Matches]):
+    """Finds each cell of `query` a like row of `reference`, for `cellsift map`.
+
+    The two have the same genes. `labels` holds the clusters of the reference's rows.
+    """
+
+    kind, reads, gives = "match", ("query", "reference", "labels"), "matches"
+
+    def check(self, value: Any, inputs: Inputs) -> Matches:
+        self.expect(isinstance(value, Matches), "Matches")
+        cells = inputs["query"].n_cells
+        parts = (value.rows, "iu"), (value.score, "f"), (value.accepted, "b")
+        self.expect(all(_is_array(*part, cells) for part in parts), "one entry for each cell")
+        inside = value.rows.min() >= 0 and value.rows.max() < len(inputs["labels"])
+        self.expect(inside, "rows of the reference")
+        return super().check(value, inputs)
+
+
 KINDS: tuple[type[Stage[Any]], ...] = (
     Reader, Filter, Normalizer, Sampler, Selector, Reducer, Rank, Integrator, NeighborSearch,
-    Clusterer, Refiner, Assigner, MarkerTest, Taxonomist, Annotator,
+    Clusterer, Refiner, Assigner, MarkerTest, Taxonomist, Annotator, Embedder, Writer, Enricher,
+    Matcher,
 )  # fmt: skip
 
 

@@ -41,6 +41,16 @@ class Neighbors:
 
 
 @dataclass(frozen=True)
+class Matches:
+    """Each new cell's best match among reference cells."""
+
+    rows: Positions
+    score: Floats
+    accepted: Mask
+    """Whether the match is good enough for the cell to take its cluster."""
+
+
+@dataclass(frozen=True)
 class Clusters:
     """A grouping of cells or genes."""
 

@@ -1,0 +1,26 @@
+"""Find the pathways in each cluster's markers, or in the genes that `de` found."""
+
+import argparse
+from pathlib import Path
+
+from cellsift.cli.options import add_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN_DIR")
+    add("sets", metavar="SETS", help="reactome or wikipathways once fetched, or a GMT file")
+    add("--genes", type=Path, metavar="TABLE", help="such as differential.tsv (default: markers)")
+    add_output(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    from cellsift.downstream.enrichment import enrich
+    from cellsift.downstream.output import write_files
+    from cellsift.results.tsv import tsv_bytes
+
+    table = enrich(options.run, options.sets, genes=options.genes)
+    write_files(options.output, {"enrichment.tsv": tsv_bytes(table)}, options.overwrite)
+    for best in table.drop_duplicates("list").itertuples():
+        print(f"{best.list}: {best.set} (adjusted p {best.p_adjusted:.1e})")
+    print(f"{len(table):,} hits are in {options.output / 'enrichment.tsv'}")

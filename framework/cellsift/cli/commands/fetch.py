@@ -1,0 +1,19 @@
+"""Download pathways or interactions from their publisher, for `enrich` and `network`."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("names", nargs="+", metavar="NAME", help="reactome, wikipathways, string or trrust")
+    add("--species", default="human", help="human (the default) or mouse")
+    add("--mirror", metavar="URL", help="ask for URL/HOST/PATH in place of the publishers")
+
+
+def execute(options: argparse.Namespace) -> None:
+    from cellsift.knowledge.fetch import fetch
+    from cellsift.knowledge.sources import SOURCES
+
+    for name in options.names:
+        path = fetch(name, options.species, mirror=options.mirror)
+        print(f"{name} ({SOURCES[name].licence}) is in {path}")

@@ -1,0 +1,34 @@
+"""Label new cells with the clusters of a stored run."""
+
+import argparse
+from pathlib import Path
+
+from cellsift.cli.options import add_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", type=Path, metavar="RUN_DIR")
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="the new cells")
+    add_output(parser)
+    add("--min-rho", type=float, metavar="R", help="a cell that correlates less is unassigned")
+    add("--scale", help="of the new cells' values, as for `run`")
+    add("--layer", metavar="NAME", help="as for `run`")
+
+
+def execute(options: argparse.Namespace) -> None:
+    from cellsift.cli.progress import summarise
+    from cellsift.downstream.mapping import map_cells
+
+    given = {} if options.min_rho is None else {"min_rho": options.min_rho}
+    result = map_cells(
+        options.run,
+        options.inputs,
+        match={"use": "cell_harmony", **given},
+        scale=options.scale,
+        layer=options.layer,
+        jobs=options.jobs,
+        output=options.output,
+        overwrite=options.overwrite,
+    )
+    summarise(result, options.output)

@@ -1,0 +1,33 @@
+"""`cellsift.enrich`: the pathways in each cluster's markers, or in any lists of genes."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from cellsift.arrays import Table
+from cellsift.downstream.stored import GeneTable, Run, gene_lists, kept_genes, opened
+from cellsift.knowledge.fetch import located
+from cellsift.knowledge.gene_sets import read_gene_sets
+from cellsift.recipes.build import build_stage
+from cellsift.stages.kinds import Enricher
+
+
+def enrich(
+    run: Run,
+    sets: str | os.PathLike[str],
+    *,
+    genes: GeneTable = None,
+    test: str | Mapping[str, Any] = "go_elite",
+) -> Table:
+    """Test lists of genes against gene sets. The background is the genes that the run kept.
+
+    Args:
+        sets: `reactome` or `wikipathways` once fetched, a GMT file, or a table of markers.
+        genes: A table such as `differential` gives, or its file. By default, the run's markers.
+        test: An `enrich` stage, as a recipe would give it.
+    """
+    result = opened(run)
+    background = kept_genes(result)
+    gene_sets = read_gene_sets(located(sets, background.species, ".gmt"), background.species)
+    stage = build_stage(test, Enricher, "test")
+    return stage(lists=gene_lists(result, genes), genes=background, gene_sets=gene_sets)

@@ -1,0 +1,1 @@
+"""What others know about genes: marker sets, pathways and interactions."""

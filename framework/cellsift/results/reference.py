@@ -1,0 +1,57 @@
+"""The little of the matrix that a result keeps, for its heat map and for `cellsift map`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cellsift.arrays import Positions, Sparse, Table
+from cellsift.data.matrix import Matrix, Scale
+from cellsift.stages.values import Clusters
+
+_CELLS = 6000
+_FEWEST_PER_CLUSTER, _MOST_PER_CLUSTER = 20, 300
+_GENES = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Cells from every cluster by marker genes, normalised as they were to find the markers."""
+
+    cells: Positions
+    """Rows of `Result.cells`."""
+    genes: Positions
+    """Rows of `Result.genes`."""
+    values: Sparse
+    scale: Scale
+
+    @classmethod
+    def of(cls, expression: Matrix, clusters: Clusters, markers: Table) -> "Reference":
+        limit = np.clip(_CELLS // clusters.count, _FEWEST_PER_CLUSTER, _MOST_PER_CLUSTER)
+        members = np.split(np.argsort(clusters.labels, kind="stable"), clusters.sizes.cumsum()[:-1])
+        cells = np.sort(np.concatenate([evenly(each, limit) for each in members]))
+        by_rank = np.argsort(markers.groupby("cluster").cumcount().to_numpy(), kind="stable")
+        wanted = set(markers["gene"].iloc[by_rank].drop_duplicates().head(_GENES))
+        logged = expression.for_testing()
+        kept = logged.take(cells, np.array([name in wanted for name in logged.genes.names]))
+        return cls(kept.cell_positions, kept.gene_positions, kept.sparse(), kept.scale)
+
+    def write(self, path: Path) -> None:
+        parts = {name: getattr(self.values, name) for name in ("data", "indices", "indptr")}
+        np.savez(path, cells=self.cells, genes=self.genes, scale=self.scale, **parts)
+
+    @classmethod
+    def read(cls, path: Path) -> "Reference":
+        from scipy import sparse
+
+        with np.load(path) as stored:
+            cells, genes = stored["cells"], stored["genes"]
+            parts = stored["data"], stored["indices"], stored["indptr"]
+            values = sparse.csr_array(parts, shape=(len(cells), len(genes)))
+            return cls(cells, genes, values, stored["scale"].item())
+
+
+def evenly(items: Positions, limit: int) -> Positions:
+    """At most `limit` of the items, evenly spaced."""
+    count = min(limit, len(items))
+    return items[np.arange(count) * len(items) // max(count, 1)]

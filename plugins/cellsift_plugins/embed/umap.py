@@ -1,0 +1,131 @@
+import numpy as np
+from pydantic import Field
+
+from cellsift import (
+    Clusters,
+    Embedder,
+    Floats,
+    Labels,
+    Matrix,
+    NeighborSearch,
+    Positions,
+    Selector,
+    Table,
+    use,
+)
+
+_FIT_CELLS = 4000
+_MOST_MARKERS = 1500
+_FEWEST_IN_A_NODE = 10
+
+
+class Umap(Embedder):
+    """UMAP of the recipe's embedding, if that holds every cell, or else of principal components.
+
+    The components are those of the markers and the variable genes. Once batches have been removed,
+    each batch is centred within each cluster. Gives `X_umap`.
+    """
+
+    name = "umap"
+
+    k: int = Field(15, ge=3)
+    """How many neighbours each cell has. Larger keeps more of the broad structure."""
+    min_dist: float = Field(0.4, ge=0, le=1)
+    """Larger spreads a cluster's cells out more."""
+    epochs: int = Field(200, ge=10)
+    """Rounds of optimisation."""
+    components: int = Field(30, ge=2)
+    """How many principal components."""
+    landmarks: int = Field(20_000, ge=100)
+    """With more cells, about this many are laid out, and the rest placed among their nearest."""
+    nodes: bool = False
+    """Also give each split node of the tree its own UMAP, in `X_umap_tier1` and so on."""
+    select: Selector = use("dispersion", genes=500)
+    """How the variable genes are chosen."""
+    neighbors: NeighborSearch = use("approximate")
+    """How neighbours are found."""
+
+    def run(
+        self,
+        expression: Matrix,
+        clusters: Clusters,
+        rng: np.random.Generator,
+        points: Floats | None = None,
+        markers: Table | None = None,
+        removed_batch: Labels | None = None,
+    ) -> dict[str, Floats]:
+        def components(cells: Positions) -> Floats:
+            labels = clusters.labels[cells]
+            own = None if markers is None else markers[markers["cluster"].isin(labels)]
+            scores = self._components(expression.for_testing().take(cells), labels, own, rng)
+            if removed_batch is None:
+                return scores
+            return _without_batches(scores, labels, removed_batch[cells])
+
+        points = components(np.arange(expression.n_cells)) if points is None else points
+        layouts = {"X_umap": self._layout(points, clusters.labels, rng)}
+        paths = clusters.leaves() if self.nodes else []
+        for node in sorted({path[:tier] for path in paths for tier in range(1, len(path))}):
+            under = [n for n, path in enumerate(paths) if path[: len(node)] == node]
+            if len(cells := np.flatnonzero(np.isin(clusters.labels, under))) >= _FEWEST_IN_A_NODE:
+                empty = np.full((expression.n_cells, 2), np.nan)
+                tier = layouts.setdefault(f"X_umap_tier{len(node)}", empty)
+                tier[cells] = self._layout(components(cells), clusters.labels[cells], rng)
+        return layouts
+
+    def _components(
+        self, logged: Matrix, labels: Labels, markers: Table | None, rng: np.random.Generator
+    ) -> Floats:
+        from cellsift_plugins.numerics.spectra import truncated_svd
+
+        fitted = logged.take(_sample(labels, _FIT_CELLS, rng))
+        genes = np.zeros(logged.n_genes, bool)
+        genes[self.select(expression=fitted, rng=rng)] = True
+        if markers is not None:
+            each = _MOST_MARKERS // max(markers["cluster"].nunique(), 1) + 1
+            genes |= logged.genes.among(markers.groupby("cluster").head(each)["gene"].tolist())
+        values = fitted.take(genes=genes).dense()
+        values -= (centre := values.mean(axis=0))
+        axes = truncated_svd(values, min(self.components, *values.shape)).loadings.T
+        scores: Floats = (
+            logged.take(genes=genes).project(np.ascontiguousarray(axes)) - centre @ axes
+        )
+        return scores
+
+    def _layout(self, points: Floats, labels: Labels, rng: np.random.Generator) -> Floats:
+        from cellsift_plugins.numerics import umap
+        from cellsift_plugins.numerics.spectra import truncated_svd
+
+        points = np.asarray(points - points.mean(axis=0), np.float32)
+        if len(points) < 3 or points.shape[1] < 2:
+            return np.column_stack([points[:, 0], points[:, -1]])
+        chosen = _sample(labels, self.landmarks, rng)
+        landmarks = points[chosen]
+        graph = umap.fuzzy_graph(
+            self.neighbors(points=landmarks, k=min(self.k, len(chosen)), rng=rng)
+        )
+        places, rest = np.empty((len(points), 2)), np.setdiff1d(np.arange(len(points)), chosen)
+        start = truncated_svd(landmarks, 2).scores
+        places[chosen] = umap.layout(graph, start, self.min_dist, self.epochs, rng)
+        places[rest] = umap.placed_among(points[rest], landmarks, places[chosen])
+        return places
+
+
+def _sample(labels: Labels, size: int, rng: np.random.Generator) -> Positions:
+    """About `size` cells at random, and enough more that no small cluster is lost."""
+    from cellsift_plugins.numerics.groups import at_most
+
+    return np.union1d(rng.permutation(len(labels))[:size], at_most(labels, 20, rng))
+
+
+def _without_batches(points: Floats, labels: Labels, batch: Labels) -> Floats:
+    from cellsift_plugins.numerics.nearest import centroids
+
+    def own_centroid(groups: Labels) -> Floats:
+        return centroids(points, groups)[np.unique(groups, return_inverse=True)[1]]
+
+    pairs = labels * (batch.max() + 1) + batch
+    sizes = np.bincount(pairs)[pairs, None]
+    trust = sizes / (sizes + 5)  # a few cells say little about their batch
+    corrected: Floats = points - trust * (own_centroid(pairs) - own_centroid(labels))
+    return corrected

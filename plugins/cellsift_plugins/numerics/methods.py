@@ -1,0 +1,56 @@
+"""A methods paragraph, made from the recipe that ran."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cellsift import Result, Stage, load_recipe
+
+
+def methods(result: Result, phrases: Path) -> tuple[str, list[str]]:
+    """The paragraph, and the works that its numbers in brackets cite."""
+    book, cited = yaml.safe_load(phrases.read_bytes()), list[str]()
+
+    def citing(key: str) -> str:
+        if (work := book["cites"].get(key)) is None:
+            return ""
+        if work not in cited:
+            cited.append(work)
+        return f" [{cited.index(work) + 1}]"
+
+    def phrase(stage: Stage[Any]) -> str:
+        key = f"{stage.kind}.{stage.name}"
+        if key not in book["stages"]:
+            summary = (inspect.getdoc(stage) or "").partition("\n")[0].rstrip(".")
+            return f"{stage.name} ({summary})" + citing(key)
+        text, inner = book["stages"][key], {}
+        for name in stage.stage_parameters():  # only those that it mentions, or citations go astray
+            if f"{{{name}}}" in text:
+                inner[name] = (part := getattr(stage, name)) and phrase(part)
+        own = citing(key) if "{cite}" in text else ""
+        return str(text.format(**dict(stage) | inner, cite=own)) + ("" if own else citing(key))
+
+    def sentences(step: Any) -> str:
+        if hasattr(step, "limits"):
+            opening = book["recurse"].format(**dict(step.limits), cite=citing("recurse"))
+            return " ".join([opening, *filter(None, map(sentences, step.steps)), book["after"]])
+        if not step.stages or step.kind == "write":
+            return ""
+        lead = book["kinds"].get(step.kind, f"The {step.kind} step used")
+        return f"{lead} {'; and '.join(map(phrase, step.stages))}."
+
+    run = result.run
+    opening = book["opening"].format(
+        **run["input"],
+        version=run["versions"]["cellsift"],
+        recipe=run["recipe"],
+        seed=run["seed"],
+        cite=citing(f"recipe.{run['recipe'].partition('-')[0]}"),
+    )
+    parts = [opening, *map(sentences, load_recipe(result.recipe).steps)]
+    if "curation" in run:
+        parts.append(book["curated"].format(edits=len(run["curation"]["edits"])))
+    parts.append(book["closing"].format(clusters=len(result.clusters)))
+    return " ".join(filter(None, parts)), cited

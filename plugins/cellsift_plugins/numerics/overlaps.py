@@ -1,0 +1,48 @@
+"""How surprising the overlap of a list of genes with a set is."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse, special
+
+from cellsift import Floats, Genes, GeneSet, Positions, Sparse
+
+
+def membership(gene_sets: Sequence[GeneSet], genes: Genes) -> Sparse:
+    """Sets by genes."""
+    places = defaultdict(set)
+    for place, (name, symbol) in enumerate(zip(genes.names, genes.symbols, strict=True)):
+        places[name.upper()].add(place)
+        places[symbol.upper()].add(place)
+    rows = [sorted({p for g in each.genes for p in places[g.upper()]}) for each in gene_sets]
+    columns = np.array([place for row in rows for place in row], np.intp)
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), (len(rows), len(genes)))
+
+
+def z_scores(shared: Positions, sizes: Positions, listed: int, total: int) -> Floats:
+    """The overlap's distance from its hypergeometric mean, in standard deviations."""
+    share = listed / total
+    variance = sizes * share * (1 - share) * (1 - (sizes - 1) / max(total - 1, 1))
+    z: Floats = (shared - sizes * share) / np.sqrt(np.maximum(variance, 1e-12))
+    return z
+
+
+def fisher_p(shared: Positions, sizes: Positions, listed: int, total: int) -> Floats:
+    """Two-sided: the chance of any overlap that is no likelier than the one seen."""
+    overlaps, column = np.arange(min(listed, sizes.max()) + 1), sizes[:, None]
+    log_chances = (
+        _log_choose(column, overlaps)
+        + _log_choose(total - column, listed - overlaps)
+        - _log_choose(np.array(total), np.array(listed))
+    )
+    seen = np.take_along_axis(log_chances, shared[:, None], axis=1)
+    p: Floats = np.minimum(np.exp(log_chances).sum(axis=1, where=log_chances <= seen + 1e-7), 1)
+    return p
+
+
+def _log_choose(n: Positions, k: Positions) -> Floats:
+    """Minus infinity where k exceeds n."""
+    logs: Floats = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+    return logs

@@ -1,0 +1,125 @@
+"""Each cell's values for the report, packed so that the page stays small and unpacks on demand."""
+
+import base64
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import cellsift
+from cellsift import Floats, Matrix, Positions, Result, Table
+
+_MOST_LEVELS = 1000
+_FEW_VALUES = 12
+_SHADES, _PLACES = 63, 4095
+
+
+@dataclass
+class Room:
+    """The bytes that the page can still take, and the names of what did not fit."""
+
+    left: int
+    left_out: list[str] = field(default_factory=list)
+
+    def takes(self, name: str, packed: dict[str, Any], keep_free: int = 0) -> bool:
+        size = len(repr(packed))
+        if size > self.left - keep_free:
+            self.left_out.append(name)
+            return False
+        self.left -= size
+        return True
+
+
+def quality(counts: Matrix) -> Table:
+    """Measures of each cell, over all the input's genes."""
+    table = pd.DataFrame({"Genes detected": counts.genes_per_cell})
+    if counts.scale == "counts":
+        table["Total counts"] = counts.totals
+        whole = Matrix.whole(counts.source)
+        if (mitochondrial := whole.genes.of_type("mitochondrial")).any():
+            sums = whole.take(counts.cell_positions).project(mitochondrial.astype(np.float32))
+            table["Mitochondrial %"] = 100 * sums / np.maximum(counts.totals, 1e-9)
+    return table
+
+
+def columns(result: Result, cells: Positions, measures: Table, room: Room) -> dict[str, Any]:
+    """The layouts and colourings of these input cells."""
+    if result.layout is None:
+        return {}
+    sample, reserve = result.run["input"]["sample_key"], room.left // 3  # the reserve is for genes
+    tiers = result.cells.filter(regex=r"^tier\d+$").iloc[:, :-1]  # the last is the clusters again
+    found = {f"Tier {name[4:]}": column for name, column in tiers.items()}
+    if "cell_type" in result.clusters:
+        found = {"Cell type": result.clusters["cell_type"].reindex(result.cluster_codes)} | found
+    scores = {"Assignment score": result.cells["score"], "Status": result.cells["status"]}
+    metadata = sorted(result.metadata.items(), key=lambda pair: pair[0] != sample)
+    groups = {
+        "Clustering": [(name, column.iloc[cells]) for name, column in found.items()],
+        "Metadata": [(str(name), column.iloc[cells]) for name, column in metadata],
+        "Quality": [
+            *measures.items(),
+            *(
+                (name, column.iloc[cells])
+                for name, column in scores.items()
+                if column.nunique() > 1
+            ),
+        ],
+    }
+    layouts = {}
+    for name in result.run["layouts"]:
+        tier = name.partition("_tier")[2]
+        if tier or not layouts:
+            axes = {"xy": [_numbers(axis, _PLACES) for axis in result.embeddings[name][cells].T]}
+            if not layouts or room.takes(f"the UMAPs of tier {tier}", axes, reserve):
+                layouts[tier or "0"] = axes["xy"]
+    colourings = []
+    for group in ("Clustering", "Quality", "Metadata"):
+        for name, column in groups[group]:
+            packed = _column(column, name == sample) | {"name": name, "group": group}
+            if room.takes(name, packed, reserve):
+                colourings.append(packed)
+    clusters = _packed(result.cluster_codes[cells])
+    return {"count": len(cells), "cluster": clusters, "layouts": layouts, "colourings": colourings}
+
+
+def genes(result: Result, logged: Matrix, each: int, room: Room) -> dict[str, Any]:
+    """Every cluster's best marker, then every cluster's second, and so on while there is room."""
+    best = result.markers[result.markers["rank"] <= each].sort_values("rank", kind="stable")
+    best = best.drop_duplicates("symbol")
+    places = pd.Index(logged.genes.names).get_indexer(best["gene"])
+    values, packed = logged.take(genes=places[places >= 0]).sparse().T.tocsr(), {}
+    for row, symbol in enumerate(best["symbol"][places >= 0]):
+        gene = _numbers(values[[row]].toarray()[0], _SHADES) | {"scale": logged.scale}
+        if not room.takes("the lower-ranked markers", gene):
+            break
+        packed[symbol] = gene
+    return packed
+
+
+def _column(column: Any, is_sample: bool) -> dict[str, Any]:
+    numeric = column.dtype.kind in "fiu" and not is_sample
+    if numeric and (column.dtype.kind == "f" or column.nunique() > _FEW_VALUES):
+        return _numbers(column.to_numpy(float, na_value=np.nan), _SHADES, 0.5)
+    texts = column.astype("string")
+    common = texts.value_counts().index[:_MOST_LEVELS]
+    levels = pd.Index(sorted(common, key=float if numeric else None), dtype="string")
+    return {
+        "codes": _packed(levels.get_indexer(texts) + 1),
+        "levels": levels.tolist(),
+        "colours": cellsift.pl.palette(len(levels)),
+    }
+
+
+def _numbers(values: Floats, steps: int, trim: float = 0) -> dict[str, Any]:
+    """Codes from 1 to `steps` between `low` and `high`, and 0 for a missing value."""
+    known = np.isfinite(values)
+    low, high = np.percentile(values[known], [trim, 100 - trim]) if known.any() else (0, 0)
+    shares = (np.where(known, values, low).clip(low, high) - low) / ((high - low) or 1)
+    codes = np.where(known, np.round(shares * (steps - 1)) + 1, 0)
+    return {"codes": _packed(codes), "low": float(low), "high": float(high), "steps": steps}
+
+
+def _packed(codes: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(codes.astype("<u2").tobytes(), 4)).decode()

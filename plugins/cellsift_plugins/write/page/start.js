@@ -1,0 +1,8 @@
+startTable();
+if (data.cells.count) await startUmap();
+whenSeen(byId("boxes"), drawQuality);
+if (byId("trees")) {
+  whenSeen(byId("trees"), drawTree);
+  byId("which-tree").onchange = drawTree;
+}
+document.body.dataset.ready = "true";
