@@ -54,6 +54,7 @@ from .results.files import Files as Files
 from .results.folder import load as load
 from .results.result import Result as Result
 from .results.tree import Tree as Tree
+from .results.tsv import protected as protected
 from .results.tsv import tsv_bytes as tsv_bytes
 from .results.tsv import write_tsv as write_tsv
 from .simulation import simulate as simulate
@@ -86,4 +87,3 @@ from .stages.values import Embedding as Embedding
 from .stages.values import Keep as Keep
 from .stages.values import Matches as Matches
 from .stages.values import Neighbors as Neighbors
-from .results.tsv import protected as protected

@@ -19,7 +19,11 @@ def assert_same(loaded, result):
     assert loaded.metadata.astype(str).to_dict("list") == result.metadata.astype(str).to_dict(
         "list"
     )
-    np.testing.assert_array_equal(loaded.embeddings["X_reduced"], result.embeddings["X_reduced"])
+    np.testing.assert_equal(loaded.embeddings, result.embeddings)
+    assert loaded.files == result.files
+    assert (loaded.reference.values != result.reference.values).nnz == 0
+    for name in ("cells", "genes", "scale"):
+        np.testing.assert_equal(getattr(loaded.reference, name), getattr(result.reference, name))
 
 
 def test_awkward_text_survives_and_is_no_formula(adata, tmp_path):
@@ -44,9 +48,13 @@ def test_newick_quotes_names():
 
 def test_the_stored_recipe_repeats_the_run(h5ad, tmp_path):
     first = cellsift.run(
-        h5ad, "icgs2", set={"sample": "random", "sample.size": 300}, output=tmp_path / "a"
+        h5ad,
+        "icgs2",
+        set={"sample": "random", "sample.size": 300},
+        output=tmp_path / "a",
+        report=False,
     )
-    assert cellsift.run(h5ad, tmp_path / "a/recipe.yaml").cells.equals(first.cells)
+    assert cellsift.run(h5ad, tmp_path / "a/recipe.yaml", report=False).cells.equals(first.cells)
 
 
 def test_overwrite_replaces_only_our_files(adata, tmp_path):
@@ -57,7 +65,15 @@ def test_overwrite_replaces_only_our_files(adata, tmp_path):
         cellsift.run(adata, QUICK, output=out)
     cellsift.run(adata, QUICK, output=out, overwrite=True)
     assert (out / "notes.txt").read_text() == "mine"
-    assert not (out / "taxonomy.nwk").exists()
+    assert not any((out / name).exists() for name in ("taxonomy.nwk", "report.html", "figures"))
+
+    (out / "arbol").mkdir()
+    (out / "arbol/tiers.tsv").write_text("mine")
+    with pytest.raises(cellsift.InputError, match="not written by cellsift"):
+        cellsift.run(
+            adata, {"steps": QUICK["steps"] | {"write": "arbol"}}, output=out, overwrite=True
+        )
+    assert (out / "arbol/tiers.tsv").read_text() == "mine"
 
     (tmp_path / "recipe.yaml").write_text("mine")
     with pytest.raises(cellsift.InputError, match="not written by cellsift"):
@@ -82,3 +98,35 @@ def test_a_newer_format_is_refused(adata, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(record | {"format_version": 99}))
     with pytest.raises(cellsift.InputError, match="newer cellsift"):
         cellsift.load(tmp_path)
+
+
+def test_no_report_leaves_out_the_umap_figures_and_page_alone(adata, tmp_path):
+    def names(folder):
+        paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        return {path.parts[0] for path in paths}
+
+    settings = {"write": ["report", "arbol"]}
+    whole = cellsift.run(adata, "icgs2", set=settings, output=tmp_path / "a")
+    bare = cellsift.run(adata, "icgs2", set=settings, output=tmp_path / "b", report=False)
+    assert names(tmp_path / "a") ^ names(tmp_path / "b") == {"report.html", "figures"}
+    assert set(whole.embeddings) ^ set(bare.embeddings) == {"X_umap"}
+    assert whole.cells.equals(bare.cells)
+
+
+@pytest.mark.parametrize("name", ["../x", "/x", "cells.tsv", ".cellsift/x"])
+def test_a_writer_stays_in_its_place(adata, registry, name):
+    @cellsift.register
+    class Stray(cellsift.Writer):
+        name = "stray"
+        path: str
+
+        def run(self):
+            return {self.path: b""}
+
+    with pytest.raises(cellsift.StepError, match="relative paths of its own"):
+        cellsift.run(adata, {"steps": QUICK["steps"] | {"write": {"use": "stray", "path": name}}})
+
+
+def test_writers_come_last():
+    with pytest.raises(cellsift.RecipeError, match="before the `write` steps"):
+        cellsift.load_recipe({"steps": QUICK["steps"] | {"write": "arbol", "embed": "umap"}})

@@ -39,7 +39,7 @@ def normalised_like(result: Result, counts: Matrix) -> Matrix:
 
 def clusters_called(result: Result, word: object) -> list[int]:
     """The clusters that a number, a name, a node's id or a predicted type stands for."""
-    meanings = {}
+    meanings: dict[str, list[int]] = {}
     for column in result.clusters.filter(["cell_type", "name", "cluster"]):  # the later wins
         groups = result.clusters.groupby(column)["cluster"]
         meanings |= {str(value): [int(each) for each in members] for value, members in groups}

@@ -38,7 +38,7 @@ def heatmap(result: Result, genes: int = 60) -> style.Figure:
     names, markers = style.cluster_labels(result), result.top_markers(4)
     left = [names[n] for n in order]
     right = [style.short(" ".join(markers[n])) for n in order]
-    size = max(4.5, count * 0.05), max(4.5, count * style.ROW)
+    size = float(np.clip(count * 0.05, 4.5, 7)), max(4.5, count * style.ROW)
     margins = {"left": style.text_width(left), "right": style.text_width(right) + 0.1}
     with style.canvas(*size, **margins, top=0.35, bottom=0.65) as (figure, axes):
         limit = max(float(np.quantile(np.abs(image), 0.98)), 1)
@@ -52,8 +52,8 @@ def heatmap(result: Result, genes: int = 60) -> style.Figure:
             extent=(0, count, count, 0),
         )
         edges, middles = np.arange(1, count), np.arange(count) + 0.5
-        axes.hlines(edges, 0, count, "white", linewidth=0.2)
-        axes.vlines(edges, 0, count, "white", linewidth=0.2)
+        axes.hlines(edges, 0, count, "white", linewidth=min(0.2, 4 / count))
+        axes.vlines(edges, 0, count, "white", linewidth=min(0.2, 4 / count))
         bar = axes.inset_axes((0, 1 + 0.02 / size[1], 1, 0.1 / size[1]))
         bar.imshow(
             to_rgba_array(style.palette(count))[None, order], aspect="auto", interpolation="none"

@@ -30,22 +30,26 @@ def umap(result: Result, color: str = "cluster") -> style.Figure:
     margins = {"left": 0.3, "right": width + 0.1, "bottom": 0.9 if continuous else 0.3}
     with style.canvas(side, side, **margins) as (figure, axes):
         size = float(np.clip(15_000 / len(cells), 0.5, 20))
-        dots = axes.scatter(*places.T, s=size, linewidths=0, rasterized=True)
+        dots = axes.scatter(places[:, 0], places[:, 1], s=size, linewidths=0, rasterized=True)
         if continuous:
             dots.set_array(values.to_numpy(float, na_value=np.nan))
             style.colour_bar(axes, dots, style.short(color))
         else:
             colours = style.palette(len(labels))
-            dots.set_facecolor(to_rgba_array([*colours, style.GREY])[codes])  # type: ignore[arg-type]
+            dots.set_facecolor(to_rgba_array([*colours, style.GREY])[codes])
             if listed:
                 style.legend(axes, labels, colours, color)
         if color == "cluster":
-            _number_clusters(axes, places, codes)
+            _number_clusters(axes, places, codes, side)
         axes.set(xticks=[], yticks=[], xlabel="UMAP 1", ylabel="UMAP 2")
     return figure
 
 
-def _number_clusters(axes: Axes, places: Floats, codes: Labels) -> None:
+def _number_clusters(axes: Axes, places: Floats, codes: Labels, inches: float) -> None:
+    """Where two numbers would collide, the larger cluster's is kept."""
+    taken, gap = np.empty((0, 2)), np.ptp(places, axis=0) * style.ROW / inches
     box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.7, "linewidth": 0}
     for cluster, (x, y) in pd.DataFrame(places).groupby(codes).median().iterrows():
-        axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", bbox=box)
+        if not (np.abs(taken - (x, y)) < gap).all(axis=1).any():
+            taken = np.vstack([taken, (x, y)])
+            axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", bbox=box)

@@ -31,7 +31,7 @@ _STYLE: Any = {
     "pdf.fonttype": 42,  # text that journals accept and drawing programs can edit
 }
 _LONGEST_LABEL = 48
-_MOST_PIXELS = 9e6
+_MOST_PIXELS, _LEGIBLE_DPI = 6e6, 130
 _LEGEND_ROWS = 40
 
 
@@ -45,7 +45,8 @@ class Figure(figure.Figure):
         return self._encoded("png", 110)
 
     def _encoded(self, form: str, dpi: float = 300) -> bytes:
-        dpi = min(dpi, (_MOST_PIXELS / self.get_size_inches().prod()) ** 0.5)
+        affordable = (_MOST_PIXELS / self.get_size_inches().prod()) ** 0.5
+        dpi = min(dpi, max(affordable, _LEGIBLE_DPI))
         with matplotlib.rc_context(_STYLE):
             self.savefig(buffer := BytesIO(), format=form, dpi=round(dpi))
         return buffer.getvalue()

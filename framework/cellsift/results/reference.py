@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cellsift.arrays import Positions, Sparse, Table
+from cellsift.arrays import Labels, Positions, Sparse, Table
 from cellsift.data.matrix import Matrix, Scale
 from cellsift.stages.values import Clusters
 
@@ -35,6 +35,16 @@ class Reference:
         logged = expression.for_testing()
         kept = logged.take(cells, np.array([name in wanted for name in logged.genes.names]))
         return cls(kept.cell_positions, kept.gene_positions, kept.sparse(), kept.scale)
+
+    def order(self, labels: Labels) -> list[int]:
+        """The clusters with like ones side by side, given every input cell's cluster."""
+        from scipy.cluster import hierarchy
+
+        own = labels[self.cells]
+        means = [self.values[own == cluster].mean(axis=0) for cluster in range(own.max() + 1)]
+        if len(means) < 2:
+            return [0]
+        return list(map(int, hierarchy.leaves_list(hierarchy.linkage(means, "average"))))
 
     def write(self, path: Path) -> None:
         parts = {name: getattr(self.values, name) for name in ("data", "indices", "indptr")}

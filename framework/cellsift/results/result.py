@@ -64,10 +64,10 @@ class Result:
 
     @property
     def cluster_order(self) -> list[int]:
-        """The clusters as figures list them: along the taxonomy, the tree, or their types."""
+        """The clusters as figures list them: along the taxonomy, the tree, or else by likeness."""
         tree = self.taxonomy or self.tree
-        if self.taxonomy is None and "tier2" not in self.cells and "cell_type" in self.clusters:
-            return list(self.clusters.sort_values("cell_type", kind="stable")["cluster"])
+        if self.taxonomy is None and "tier2" not in self.cells and self.reference:
+            return self.reference.order(self.cluster_codes)
         return tree.clusters[tree.root]
 
     def top_markers(self, count: int) -> list[list[str]]:

@@ -76,9 +76,11 @@ class Umap(Embedder):
     def _components(
         self, logged: Matrix, labels: Labels, markers: Table | None, rng: np.random.Generator
     ) -> Floats:
+        from cellsift_plugins.numerics.groups import at_most
         from cellsift_plugins.numerics.spectra import truncated_svd
 
-        fitted = logged.take(_sample(labels, _FIT_CELLS, rng))
+        # Clusters weigh alike, so that what sets a rare one apart is among the components.
+        fitted = logged.take(at_most(labels, _FIT_CELLS // len(np.unique(labels)) + 1, rng))
         genes = np.zeros(logged.n_genes, bool)
         genes[self.select(expression=fitted, rng=rng)] = True
         if markers is not None:
@@ -115,7 +117,7 @@ def _sample(labels: Labels, size: int, rng: np.random.Generator) -> Positions:
     """About `size` cells at random, and enough more that no small cluster is lost."""
     from cellsift_plugins.numerics.groups import at_most
 
-    return np.union1d(rng.permutation(len(labels))[:size], at_most(labels, 20, rng))
+    return np.union1d(rng.permutation(len(labels))[:size], at_most(labels, 50, rng))
 
 
 def _without_batches(points: Floats, labels: Labels, batch: Labels) -> Floats:

@@ -15,26 +15,33 @@ class CellHarmony(Matcher):
 
     min_rho: float = Field(0.4, gt=0, le=1)
     """A cell whose match correlates less is left unassigned."""
+    min_contrast: float = Field(0.15, ge=-1, le=1)
+    """So is one that correlates less with its cluster once the average cluster is taken from both.
+    Genes that every cell expresses would otherwise let any cell pass. The original has no such test."""
     neighbors: int = Field(5, ge=1)
     """This many best matches vote for the cluster, the better weighing more. The original has 1."""
 
     def run(self, query: Matrix, reference: Sparse, labels: Labels) -> Matches:
-        from cellsift_plugins.numerics.nearest import Best
+        from cellsift_plugins.numerics.nearest import Best, centroids
 
         profiles, k = standardized_rows(reference.toarray()), min(self.neighbors, len(labels))
+        centres = centroids(profiles, labels)
+        average = centres.mean(axis=0)
+        contrasts = standardized_rows(centres - average)
 
-        def match(block: Sparse) -> tuple[Positions, Floats]:
-            cells, best = np.arange(block.shape[0]), Best(block.shape[0], k)
-            best.offer(
-                cells, np.arange(len(labels)), standardized_rows(block.toarray()) @ profiles.T
-            )
+        def match(block: Sparse) -> tuple[Positions, Floats, Floats]:
+            values = standardized_rows(block.toarray())
+            cells, best = np.arange(len(values)), Best(len(values), k)
+            best.offer(cells, np.arange(len(labels)), values @ profiles.T)
             near = labels[best.positions]
             votes = (near[:, :, None] == near[:, None, :]) @ (1 / np.sqrt(np.arange(1, k + 1)))
-            winner = votes.argmax(axis=1)
-            return best.positions[cells, winner], best.scores[cells, winner]
+            winner = cells, votes.argmax(axis=1)
+            contrast = (standardized_rows(values - average) * contrasts[near[winner]]).sum(axis=1)
+            return best.positions[winner], best.scores[winner], contrast
 
         blocks = query.map_blocks(
             lambda block, _: [match(block[rows]) for rows in spans(block.shape[0], 1024)]
         )
-        rows, rho = map(np.concatenate, zip(*(each for b in blocks for each in b), strict=True))
-        return Matches(rows, rho, rho >= self.min_rho)
+        pieces = (piece for block in blocks for piece in block)
+        rows, rho, contrast = map(np.concatenate, zip(*pieces, strict=True))
+        return Matches(rows, rho, (rho >= self.min_rho) & (contrast >= self.min_contrast))

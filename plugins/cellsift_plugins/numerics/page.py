@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import yaml
 from PIL import Image
-from plotly.offline import get_plotlyjs
+from plotly.offline import get_plotlyjs  # type: ignore[import-untyped]
 
 import cellsift
 from cellsift import Result, Table, Tree
@@ -23,7 +23,7 @@ from cellsift_plugins.numerics.methods import methods
 ASSETS = Path(__file__).parents[1] / "write" / "page"
 
 _MOST_SAMPLES = 40
-_HEATMAP_PIXELS = 4e6
+_HEATMAP_BYTES = 2_000_000
 
 
 def render(
@@ -125,9 +125,9 @@ def _inline(png: bytes) -> dict[str, Any]:
     """A lighter copy of a figure: a heat map's noise makes a full PNG several megabytes."""
     image = Image.open(BytesIO(png))
     width = round(image.width / image.info["dpi"][0] * 140)
-    smaller = min(1, (_HEATMAP_PIXELS / (image.width * image.height)) ** 0.5)
-    light = image.convert("RGB").resize(
-        (round(image.width * smaller), round(image.height * smaller))
-    )
-    light.save(buffer := BytesIO(), "JPEG", quality=80)
+    opaque = image.convert("RGB")
+    for quality in (80, 60, 40, 20):
+        opaque.save(buffer := BytesIO(), "JPEG", quality=quality)
+        if buffer.tell() < _HEATMAP_BYTES:
+            break
     return {"data": base64.b64encode(buffer.getvalue()).decode(), "width": width}

@@ -67,7 +67,7 @@ def columns(result: Result, cells: Positions, measures: Table, room: Room) -> di
             ),
         ],
     }
-    layouts = {}
+    layouts: dict[str, Any] = {}
     for name in result.run["layouts"]:
         tier = name.partition("_tier")[2]
         if tier or not layouts:

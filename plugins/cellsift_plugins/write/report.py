@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -17,7 +19,7 @@ class Report(Writer):
     """How many of those are drawn when the colour is a gene."""
     genes: int = Field(10, ge=1)
     """How many of each cluster's markers the page lists, and can colour by while there is room."""
-    megabytes: float = Field(6, gt=0)
+    megabytes: float = Field(5, gt=0)
     """The room in the page for metadata columns and genes. The plotting library adds 5."""
 
     def run(
@@ -45,14 +47,14 @@ class Report(Writer):
 
 def _figures(result: Result) -> dict[str, bytes]:
     pl = cellsift.pl
-    wanted = {
+    wanted: dict[Any, bool] = {
         pl.umap: result.layout is not None,
         pl.heatmap: result.reference is not None,
         pl.tree: "tier2" in result.cells or result.taxonomy is not None,
         pl.taxonomy: result.taxonomy is not None,
         pl.composition: result.run["input"]["sample_key"] is not None,
     }
-    files = {}
+    files: dict[str, bytes] = {}
     for draw in filter(wanted.__getitem__, wanted):
         files |= draw(result).files(f"figures/{draw.__name__}")
     return files

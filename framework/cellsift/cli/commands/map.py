@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="the new cells")
     add_output(parser)
     add("--min-rho", type=float, metavar="R", help="a cell that correlates less is unassigned")
+    add("--min-contrast", type=float, metavar="R", help="likewise, beyond the average cluster")
     add("--scale", help="of the new cells' values, as for `run`")
     add("--layer", metavar="NAME", help="as for `run`")
 
@@ -20,7 +21,8 @@ def execute(options: argparse.Namespace) -> None:
     from cellsift.cli.progress import summarise
     from cellsift.downstream.mapping import map_cells
 
-    given = {} if options.min_rho is None else {"min_rho": options.min_rho}
+    limits = {"min_rho": options.min_rho, "min_contrast": options.min_contrast}
+    given = {name: value for name, value in limits.items() if value is not None}
     result = map_cells(
         options.run,
         options.inputs,

@@ -89,7 +89,6 @@ function drawQuality() {
     const plot = byId("boxes").appendChild(element("div"));
     const box = { type: "box", x: [...median.keys()], lowerfence, q1, median, q3, upperfence, line: { width: 1 } };
     Plotly.newPlot(plot, [box], {
-      height: 190,
       font: FONT,
       margin: { l: 70, r: 10, t: 10, b: 40 },
       xaxis: { title: { text: "Cluster" }, type: "category" },

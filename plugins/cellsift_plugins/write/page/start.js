@@ -1,6 +1,6 @@
 startTable();
 if (data.cells.count) await startUmap();
-whenSeen(byId("boxes"), drawQuality);
+whenSeen(byId("quality"), drawQuality);
 if (byId("trees")) {
   whenSeen(byId("trees"), drawTree);
   byId("which-tree").onchange = drawTree;

@@ -35,8 +35,8 @@ async function drawTree() {
     hoverinfo: "text",
   }));
   const label = (leaf) => plain(`${leaf.cluster}  ${leaf.name.slice(0, 36)} (${thousands(leaf.cells)})`);
+  byId("tree").style.height = `${60 + TREE_ROW * Math.max(leaves.length, 6)}px`;
   const plot = await Plotly.newPlot("tree", [lines(leaders, "#ddd"), lines(branches, "#555"), dots, ...bars], {
-    height: 60 + TREE_ROW * Math.max(leaves.length, 6),
     font: FONT,
     margin: { l: 10, r: 10, t: 45, b: 10 },
     showlegend: false,
@@ -98,7 +98,7 @@ function nodePlot(id, title, traces, layout) {
   Plotly.purge(id);
   byId(id).hidden = !traces;
   if (!traces) return;
-  const common = { height: 230, font: FONT, margin: { l: 55, r: 55, t: 40, b: 40 }, showlegend: false };
+  const common = { font: FONT, margin: { l: 55, r: 55, t: 40, b: 40 }, showlegend: false };
   Plotly.newPlot(id, traces, { ...common, title: { text: title, font: { size: 13 } }, ...layout }, PLOT);
 }
 

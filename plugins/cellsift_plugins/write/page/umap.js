@@ -2,7 +2,6 @@
 // quick for 100,000 of them and, unlike its own large scatter plots, needs no WebGL.
 const FADED = [226, 229, 233];
 const MISSING = [170, 170, 170];
-const MOST_LABELS = 60;
 const byCluster = { name: "Cluster", colours: data.clusters.map((cluster) => cluster.colour) };
 const channels = (hex) => [1, 3, 5].map((start) => parseInt(hex.slice(start, start + 2), 16));
 let zoom = null;
@@ -10,8 +9,12 @@ let painted = null;
 let drawing = Promise.resolve();
 
 function redraw() {
-  if (data.cells.count) drawing = drawing.then(drawUmap);
-  return drawing;
+  if (!data.cells.count) return drawing;
+  byId("umap").ariaBusy = "true";
+  const latest = drawing.then(drawUmap).then(() => {
+    if (drawing === latest) byId("umap").ariaBusy = null;
+  });
+  return (drawing = latest);
 }
 
 async function drawUmap() {
@@ -61,11 +64,10 @@ async function drawUmap() {
     xaxis: { visible: false, range: [left, right] },
     yaxis: { visible: false, range: [bottom, top] },
     images: [{ ...background, x: left, y: top, sizex: right - left, sizey: top - bottom }],
-    annotations: colouring === byCluster ? clusterLabels(front, clusters, x, y) : [],
+    annotations: colouring === byCluster ? clusterLabels(front, clusters, x, y, [left, right], [bottom, top]) : [],
   }, { ...PLOT, doubleClick: false });
   drawLegend(colouring, cells.length);
   byId("reset").hidden = !(chosen || zoom || node);
-  plot.dataset.drawn = Number(plot.dataset.drawn ?? 0) + 1;
 }
 
 function discOffsets(radius, width) {
@@ -81,17 +83,20 @@ function extent(cells, values) {
   return cells.length ? [low - margin, high + margin] : [0, 1];
 }
 
-// Numbers at the medians of the largest clusters in view.
-function clusterLabels(cells, clusters, x, y) {
+// Numbers at the clusters' medians. Where two would collide, the larger cluster's is kept.
+function clusterLabels(cells, clusters, x, y, across, up) {
   const members = data.clusters.map(() => []);
   for (const cell of cells) members[clusters[cell]].push(cell);
   const median = (own, values) => Uint16Array.from(own, (cell) => values[cell]).sort()[own.length >> 1];
-  const within = (value, range) => !range || (value > range[0] && value < range[1]);
-  return members
-    .map((own, cluster) => ({ text: `<b>${cluster}</b>`, x: median(own, x), y: median(own, y) }))
-    .filter((label) => label.x && within(label.x, zoom?.x) && within(label.y, zoom?.y))
-    .slice(0, MOST_LABELS)
-    .map((label) => ({ ...label, showarrow: false, bgcolor: "rgba(255,255,255,0.7)", borderpad: 0 }));
+  const within = (value, [low, high]) => value > low && value < high;
+  const close = (a, b, [low, high]) => Math.abs(a - b) < 0.033 * (high - low);
+  const labels = [];
+  members.forEach((own, cluster) => {
+    const label = { text: `<b>${cluster}</b>`, x: median(own, x), y: median(own, y) };
+    const collides = labels.some((other) => close(other.x, label.x, across) && close(other.y, label.y, up));
+    if (within(label.x, across) && within(label.y, up) && !collides) labels.push(label);
+  });
+  return labels.map((label) => ({ ...label, showarrow: false, bgcolor: "rgba(255,255,255,0.7)", borderpad: 0 }));
 }
 
 function drawLegend(colouring, shown) {
@@ -114,6 +119,7 @@ function drawLegend(colouring, shown) {
 
 function colourBy(colouring) {
   view.colouring = colouring;
+  if (colouring.scale) choose(null); // or the gene would seem to be in the highlighted cells alone
   byId("gene").value = colouring.scale ? colouring.name : "";
   byId("colour").value = [byCluster, ...data.cells.colourings].indexOf(colouring);
   return redraw();

@@ -1,0 +1,126 @@
+import networkx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import cellsift
+from support import QUICK, labelled, shared, simulated
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder, adata = tmp_path_factory.mktemp("downstream"), simulated()
+    adata.obs["sample"] = ["=1+1", "../x"] * 300
+    adata.write_h5ad(folder / "cells.h5ad")
+    return cellsift.run(folder / "cells.h5ad", QUICK, output=folder / "run"), folder / "run"
+
+
+@pytest.fixture(scope="module")
+def blood():
+    steps = QUICK["steps"] | {"select": "dispersion", "annotate": "gene_sets"}
+    return cellsift.run(labelled("pbmc3k"), {"steps": steps})
+
+
+def test_differential_expression_agrees_with_scipy(stored, adata):
+    result, _ = stored
+    table = cellsift.differential(result, [0, "cluster2"], "T0C0.T1C1")
+    counts = adata.to_df()
+    scaled = 1e4 * counts.div(counts.sum(axis=1), axis=0)
+    sides = [scaled[np.isin(result.cluster_codes, clusters)] for clusters in ([0, 2], [1])]
+    p = pd.Series(stats.mannwhitneyu(*sides).pvalue, counts.columns)
+    change = np.log2(sides[0].mean() + 1) - np.log2(sides[1].mean() + 1)
+    assert set(table["group"]) == {"0 + cluster2", "T0C0.T1C1"}
+    np.testing.assert_allclose(np.log(table["p"]), np.log(p[table["gene"]]), rtol=1e-3)
+    signs = np.where(table["group"] == "T0C0.T1C1", -1, 1)
+    np.testing.assert_allclose(table["log2fc"] * signs, change[table["gene"]], atol=1e-3)
+    assert set(p.index[(p < 1e-8) & (change.abs() > 1.5)]) <= set(table["gene"])
+    assert cellsift.differential(result, "=1+1", by="sample", within=[0, 1]).empty
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--group", "99"], "unknown cluster '99'"),
+        (["--group", "0", "--versus", "0", "1"], "in both groups"),
+        (["--group", "T0C0"], "the rest has 0 cells"),
+        (["--group", "y", "--by", "sample"], "unknown value of sample"),
+        (["--group", "0", "--fold", "0"], "fold change"),
+    ],
+)
+def test_bad_groups(stored, cli, tmp_path, arguments, message):
+    assert message in cli("de", stored[1], *arguments, "-o", tmp_path, status=2)
+
+
+def test_from_differences_to_pathways_and_a_network(stored, cli, tmp_path):
+    result, run = stored
+    cli("de", run, "--group", "1", "-o", tmp_path)
+    assert "--overwrite" in cli("de", run, "--group", "1", "-o", tmp_path, status=2)
+    a, b, c, *others = result.top_markers(10)[1]
+    (tmp_path / "sets.gmt").write_text("\t".join(["=1+1", "", a, b, c, *others]))
+    genes = ["--genes", tmp_path / "differential.tsv", "-o", tmp_path]
+    cli("enrich", run, tmp_path / "sets.gmt", *genes)
+    hits = pd.read_csv(tmp_path / "enrichment.tsv", sep="\t")
+    assert hits[["list", "set"]].to_numpy().tolist() == [[1, "'=1+1"]]
+
+    rows = ["source,target,kind", f"{a},{b},", f"{b},{a},", f"{c},{a},<x>", f"{a},stranger,"]
+    (tmp_path / "pairs.csv").write_text("\n".join(rows))
+    cli("network", run, "1", tmp_path / "pairs.csv", *genes)
+    graph = networkx.read_graphml(tmp_path / "network.graphml")
+    assert set(graph.edges(data="kind")) == {(*sorted([a, b]), "binding"), (c, a, "<x>")}
+    assert (tmp_path / "network.pdf").read_bytes().startswith(b"%PDF")
+    assert "0 interactions" in cli(
+        "network", run, "0", tmp_path / "pairs.csv", "-o", tmp_path / "none"
+    )
+
+
+def test_known_biology_of_b_cells(blood):
+    number = str(blood.clusters.set_index("cell_type")["cluster"]["B cell"])
+    hits = cellsift.enrich(blood, shared("data/genes/ReactomePathways.gmt"))
+    assert hits["set"][hits["list"] == number].head(10).str.contains("B Cell Receptor").any()
+    graph = cellsift.network(blood, "B cell", shared("data/genes/trrust_rawdata.human.tsv"))
+    assert all(
+        kind in ("activation", "repression", "unknown") for *_, kind in graph.edges(data="kind")
+    )
+
+
+def test_one_mouse_maps_onto_the_other():
+    adata = labelled("baron_mouse")
+    query, known = (adata[adata.obs["batch"] == name].copy() for name in ("mouse1", "mouse2"))
+    run = cellsift.run(known, "icgs2", report=False)
+    types = known.obs["label"].groupby(run.cluster_codes).agg(lambda labels: labels.mode()[0])
+    mapped = cellsift.map_cells(run, query[:, ::-1].copy())
+    found = types.reindex(mapped.cluster_codes).to_numpy(object)
+    assert np.mean(found == query.obs["label"].to_numpy(object)) >= 0.9
+
+
+def test_cells_that_the_run_never_saw_stay_unassigned(blood):
+    mapped = cellsift.map_cells(blood, labelled("negctrl_293t"))
+    assert (mapped.cells["status"] == "unassigned").mean() > 0.9
+    assert mapped.cells["name"].isna().equals(mapped.cells["status"].eq("unassigned").astype(bool))
+    with pytest.raises(cellsift.InputError, match="too few"):
+        cellsift.map_cells(blood, simulated())
+
+
+def test_map_from_the_command_line(stored, h5ad, cli, tmp_path):
+    result, run = stored
+    cli("map", run, h5ad, "-o", tmp_path / "mapped")
+    mapped = cellsift.load(tmp_path / "mapped")
+    assert (mapped.cluster_codes == result.cluster_codes).mean() > 0.98
+    assert mapped.nodes["cells"][0] == (mapped.cells["status"] == "ok").sum()
+    assert "new folder" in cli("map", run, h5ad, "-o", run, "--overwrite", status=2)
+
+
+def test_scanpy_plots_what_tl_leaves(adata):
+    import matplotlib
+    import scanpy
+
+    matplotlib.use("agg")
+    cellsift.tl.cluster(adata, "icgs2", key_added="found")
+    axes = scanpy.pl.umap(adata, color="found", show=False)
+    assert [t.get_text() for t in axes.get_legend().texts] == list(
+        adata.obs["found"].cat.categories
+    )
+    genes = list(adata.uns["found"]["markers"]["gene"][:3])
+    plot = scanpy.pl.dotplot(adata, genes, groupby="found_name", return_fig=True)
+    assert plot.dot_color_df[genes[0]].idxmax() == "cluster0"

@@ -1,0 +1,48 @@
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cellsift
+from support import QUICK
+
+
+def table(result, name, **options):
+    return pd.read_csv(BytesIO(result.files[name]), sep="\t", keep_default_na=False, **options)
+
+
+def test_altanalyzes_files_hold_the_cells_own_values(adata):
+    adata.obs_names = ["=1+1", *adata.obs_names[1:]]
+    result = cellsift.run(adata, {"steps": QUICK["steps"] | {"write": "altanalyze"}}, report=False)
+    counts = adata.to_df().rename(index={"=1+1": "'=1+1"})
+    logged = np.log2(1 + 1e4 * counts.div(counts.sum(axis=1), axis=0))
+    labels = pd.Series(result.cluster_codes, logged.index)
+
+    groups = table(result, "ICGS-NMF/FinalGroups.txt", header=None, index_col=0)
+    assert groups[1].is_monotonic_increasing
+    assert groups[2].to_dict() == labels.to_dict()
+    heatmap = table(result, "ICGS-NMF/FinalMarkerHeatmap.txt", index_col=[0, 1])
+    assert heatmap.index.names == ["UID", "row_clusters-flat"]
+    assert heatmap.index[0] == ("column_clusters-flat", "")
+    assert list(heatmap) == [f"{cluster}:{cell}" for cell, cluster in groups[2].items()]
+    assert list(heatmap.iloc[0]) == list(groups[2])
+    genes = heatmap.index.get_level_values(0)[1:]
+    np.testing.assert_allclose(heatmap[1:].T, logged.loc[groups.index, genes], atol=1e-3)
+    centroids = table(result, "NMF-SVM/centroids/exp.MF.txt", index_col=0)
+    np.testing.assert_allclose(centroids.T, logged[genes].groupby(labels).mean(), atol=1e-3)
+
+    markers = table(result, "ICGS-NMF/MarkerGenes.txt")
+    assert sorted(markers["UID"]) == sorted(result.genes.index[result.genes["kept"]])
+    gene, _, rho, _, cluster = markers.iloc[0]
+    assert rho == pytest.approx(np.corrcoef(logged[gene], labels == cluster)[0, 1], abs=1e-4)
+
+
+def test_arbols_table(adata):
+    settings = {"tiers.max_depth": 2, "refine": "none", "cluster": "kmeans", "cluster.clusters": 2}
+    result = cellsift.run(adata, "arbol", set=settings | {"write": "arbol"}, report=False)
+    tiers = table(result, "arbol/tiers.tsv")
+    assert list(tiers) == ["CellID", "tierNident", *(f"tier{n}" for n in range(1, 11))]
+    assert list("T0C0." + tiers["tierNident"]) == list(result.cells["leaf"])
+    assert list(tiers["tier1"] + "." + tiers["tier2"]) == list(tiers["tierNident"])
+    assert set(tiers["tier3"]) == {"NA"}
