@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import cellsift
-from support import QUICK, labelled, shared, simulated
+from cellsift.testing import check_stage
+from support import QUICK, labelled, logged, matrix_of, shared, simulated, stage
 
 
 @pytest.fixture(scope="module")
@@ -78,10 +79,11 @@ def test_known_biology_of_b_cells(blood):
     number = str(blood.clusters.set_index("cell_type")["cluster"]["B cell"])
     hits = cellsift.enrich(blood, shared("data/genes/ReactomePathways.gmt"))
     assert hits["set"][hits["list"] == number].head(10).str.contains("B Cell Receptor").any()
-    graph = cellsift.network(blood, "B cell", shared("data/genes/trrust_rawdata.human.tsv"))
-    assert all(
-        kind in ("activation", "repression", "unknown") for *_, kind in graph.edges(data="kind")
-    )
+    trrust = shared("data/genes/trrust_rawdata.human.tsv")
+    markers = set(blood.markers["symbol"][blood.markers["cluster"] == int(number)])
+    rows = pd.read_csv(trrust, sep="\t")[["TF", "Target"]].itertuples(index=False)
+    known = {(tf, target) for tf, target in rows if tf != target and {tf, target} <= markers}
+    assert set(cellsift.network(blood, "B cell", trrust).edges()) >= known != set()
 
 
 def test_one_mouse_maps_onto_the_other():
@@ -124,3 +126,18 @@ def test_scanpy_plots_what_tl_leaves(adata):
     genes = list(adata.uns["found"]["markers"]["gene"][:3])
     plot = scanpy.pl.dotplot(adata, genes, groupby="found_name", return_fig=True)
     assert plot.dot_color_df[genes[0]].idxmax() == "cluster0"
+
+
+def test_the_stages_keep_the_contract():
+    counts = matrix_of(simulated(60).X)
+    values = logged(counts).sparse()
+    check_stage(
+        stage("match", "cell_harmony"),
+        query=logged(counts),
+        reference=values,
+        labels=np.arange(60) % 3,
+    )
+    sets = [cellsift.GeneSet("a", "", tuple(counts.genes.names[:9]))]
+    check_stage(
+        stage("enrich", "go_elite"), lists={"x": np.arange(20)}, genes=counts.genes, gene_sets=sets
+    )

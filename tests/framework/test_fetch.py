@@ -38,6 +38,7 @@ def sample(name):
     return shared(f"data/genes/{name}").read_bytes()
 
 
+STRING = "stringdb-downloads.org/download/protein.{0}.v12.0/9606.protein.{0}.v12.0.txt.gz"
 REACTOME = "reactome.org/download/current/ReactomePathways.gmt.zip"
 
 
@@ -85,9 +86,7 @@ def test_string_keeps_confident_pairs_once(mirror):
     info = ["#string_protein_id\tpreferred_name\tannotation"]
     info += [f'{protein}\t{name}\t"an odd quote' for protein, name in names.items()]
     files = {
-        f"stringdb-downloads.org/download/protein.{table}.v12.0/9606.protein.{table}.v12.0.txt.gz": gzip.compress(
-            "\n".join(lines).encode()
-        )
+        STRING.format(table): gzip.compress("\n".join(lines).encode())
         for table, lines in {"physical.links": [header, *rows], "info": info}.items()
     }
     table = read_interactions(cellsift.fetch("string", mirror=mirror(files)))

@@ -130,3 +130,9 @@ def test_a_writer_stays_in_its_place(adata, registry, name):
 def test_writers_come_last():
     with pytest.raises(cellsift.RecipeError, match="before the `write` steps"):
         cellsift.load_recipe({"steps": QUICK["steps"] | {"write": "arbol", "embed": "umap"}})
+
+
+def test_a_stages_table_becomes_a_file(adata, tmp_path):
+    adata.obs["sample"] = ["a", "b"] * 300
+    cellsift.run(adata, QUICK, set={"filter": "qc"}, output=tmp_path)
+    assert list(pd.read_csv(tmp_path / "tables/qc.tsv", sep="\t")["sample"]) == ["a", "b"]

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +9,8 @@ from cellsift.data.genes import identify
 from cellsift_plugins.annotate.gene_sets import _BUILT_IN
 from support import QUICK, labelled, shared, stage
 
-# For each published label, what a right name contains. Darmanis's `hybrid` has no right name.
+# For each published label, what a right name matches. A label without one counts as wrong,
+# but for Darmanis's `hybrid`, which is not a type and is left out.
 T_CELL, MONOCYTE = "T cell", "onocyte"
 BROAD_TYPES = {
     "pbmc3k": {
@@ -23,16 +26,21 @@ BROAD_TYPES = {
     },
     "darmanis2015": {
         **{"neurons": "euron", "fetal_quiescent": "euron", "fetal_replicating": "Neural prog"},
-        **{"astrocytes": "Astrocyte", "oligodendrocytes": "Oligodendrocyte", "OPC": "precursor"},
+        **{"astrocytes": "Astrocyte", "oligodendrocytes": "Oligodendrocyte$", "OPC": "precursor"},
         **{"endothelial": "Endothelial", "microglia": "Microglia"},
     },
 }
 
 
 def share_named_rightly(name, result):
-    pairs = zip(result.metadata["label"], result.per_cell("cell_type").fillna(""), strict=True)
+    labels = result.metadata["label"].astype(object)
+    pairs = zip(
+        labels.where(labels != "hybrid"), result.per_cell("cell_type").fillna(""), strict=True
+    )
     words = BROAD_TYPES[name]
-    return np.mean([a in words and words[a] in b for a, b in pairs if isinstance(a, str)])
+    return np.mean(
+        [a in words and bool(re.search(words[a], b)) for a, b in pairs if isinstance(a, str)]
+    )
 
 
 @pytest.mark.parametrize("name", BROAD_TYPES)

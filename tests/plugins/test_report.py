@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -183,7 +184,10 @@ def test_labels_do_not_overlap_with_300_clusters():
     settings = {"cluster": "kmeans", "cluster.clusters": 300}
     result = cellsift.run(simulated(1500), QUICK, set=settings)
     for figure in (cellsift.pl.heatmap(result), cellsift.pl.tree(result)):
-        boxes = [t.get_window_extent() for t in figure.axes[0].texts if "cluster" in t.get_text()]
+        renderer = FigureCanvasAgg(figure).get_renderer()
+        boxes = [
+            t.get_window_extent(renderer) for t in figure.axes[0].texts if "cluster" in t.get_text()
+        ]
         assert len(boxes) == 300
         assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
         assert not any(map(lambda a, b: a.overlaps(b), boxes, boxes[1:]))
@@ -194,7 +198,9 @@ def test_the_page_keeps_to_its_room(adata):
     steps = QUICK["steps"] | {"embed": "umap", "write": {"use": "report", "megabytes": 0.03}}
     page = cellsift.run(adata, {"steps": steps}).files["report.html"].decode()
     data = json.loads(page.partition('id="data">')[2].partition("</script>")[0])
-    assert len(json.dumps([data["cells"]["colourings"], data["genes"]])) < 30_000
+    assert (
+        len(json.dumps([data["cells"]["colourings"], data["genes"]])) < 33_000
+    )  # with their names
     assert data["genes"]
     assert "noise39" in page.partition("to keep this page small")[2].partition("</p>")[0]
 

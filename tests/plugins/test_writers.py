@@ -25,7 +25,7 @@ def test_altanalyzes_files_hold_the_cells_own_values(adata):
     heatmap = table(result, "ICGS-NMF/FinalMarkerHeatmap.txt", index_col=[0, 1])
     assert heatmap.index.names == ["UID", "row_clusters-flat"]
     assert heatmap.index[0] == ("column_clusters-flat", "")
-    assert list(heatmap) == [f"{cluster}:{cell}" for cell, cluster in groups[2].items()]
+    assert list(heatmap) == [f"{n}:{cell}".replace("'", "") for cell, n in groups[2].items()]
     assert list(heatmap.iloc[0]) == list(groups[2])
     genes = heatmap.index.get_level_values(0)[1:]
     np.testing.assert_allclose(heatmap[1:].T, logged.loc[groups.index, genes], atol=1e-3)

@@ -59,16 +59,14 @@ def curate(
         if folder.path.resolve() == parent_path:
             raise InputError("curation writes a new folder. Choose another than the run's own.")
         folder.refuse_if_taken()
-    recipe = load_recipe(parent.recipe)
+    recipe, earlier = load_recipe(parent.recipe), parent.run.get("curation", {})
     preparing, describing = _steps_to_repeat(recipe, report)
     with workers(jobs) as pool:
         cells = cells_of(parent, data)
         with observed(recipe, cells, observers) as hooks:
             block = first_block(cells, parent.run["seed"], None, hooks)
             _restore(block, parent, preparing)
-            editor = Editor(
-                block, recipe, pool, dict(parent.run.get("curation", {}).get("names", {}))
-            )
+            editor = Editor(block, recipe, pool, dict(earlier.get("names", {})))
             for number, edit in enumerate(plan.edits, 1):
                 try:
                     editor.apply(edit)
@@ -85,6 +83,7 @@ def curate(
                 "parent": {"id": parent.run["id"], "path": parent_path and str(parent_path)},
                 "edits": plan.model_dump(mode="json", exclude_none=True)["edits"],
                 "names": editor.names,
+                "earlier_steps": earlier.get("earlier_steps", []) + parent.run["steps"],
             }
             result.run["layouts"] = result.run["layouts"] or parent.run["layouts"][:1]
             stale = parent.run["layouts"][1:]  # they may show nodes that the edits changed

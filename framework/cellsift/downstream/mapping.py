@@ -58,7 +58,7 @@ def map_cells(
             raise InputError("mapping writes a new folder. Choose another than the run's own.")
         RunFolder(Path(output), overwrite).refuse_if_taken()
     with workers(jobs):
-        cells = read_cells(data, scale=scale, layer=layer).keyed(None, None)
+        cells = read_cells(data, scale=scale, layer=layer, fewest=1).keyed(None, None)
         query = normalised_like(parent, cells.counts)
         theirs, ours = _shared_genes(parent.genes.iloc[reference.genes], query.genes)
         found = f"the input has {len(theirs):,} of the run's {len(reference.genes):,} marker genes"

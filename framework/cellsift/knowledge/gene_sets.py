@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellsift.data.tables import clean, open_text, read_table
+from cellsift.data.tables import clean_name, open_text, read_table
 from cellsift.errors import InputError
 
 _SET_COLUMNS = ("cell type", "celltype", "cell name", "set", "term", "pathway")
@@ -41,7 +41,7 @@ def read_gene_sets(path: Path, species: str | None = None) -> list[GeneSet]:
 def _gmt_rows(path: Path) -> Iterable[tuple[str, str, list[str]]]:
     with open_text(path) as file:
         for line, fields in enumerate(csv.reader(file, delimiter="\t"), 1):
-            fields = [clean(field) for field in fields]
+            fields = [clean_name(field) for field in fields]
             if not any(fields) or fields[0].startswith("#"):
                 continue
             if len(fields) < 2 or not fields[0]:

@@ -3,6 +3,8 @@
 import html
 import json
 import os
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,16 @@ class Result:
     @property
     def notices(self) -> list[str]:
         return list(self.run["notices"])
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """The tables that stages kept, by names that are fit for files."""
+        rows = defaultdict(list)
+        for step in self.run["steps"]:
+            place = {"node": step["node"]} if step["node"] else {}
+            for name, own in step["diagnostics"].get("tables", {}).items():
+                rows[re.sub(r"\W", "_", name)] += [place | row for row in own]
+        return {name: pd.DataFrame(own) for name, own in rows.items()}
 
     @property
     def layout(self) -> Floats | None:
@@ -118,7 +130,7 @@ class Result:
 
         labels, renamed = self.labels(), {}
         for name in self.metadata.columns:
-            renamed[name] = str(name)
+            renamed[name] = str(name).replace("/", "_")  # HDF5 would take it for a folder
             while renamed[name] in labels or (
                 renamed[name] != name and renamed[name] in self.metadata
             ):

@@ -15,6 +15,7 @@ from cellsift.recipes.recipe import Recipe, Recursion, Step
 from cellsift.registry import registry
 from cellsift.results.assemble import assemble, step_log
 from cellsift.results.result import Result
+from cellsift.results.tsv import tsv_bytes
 from cellsift.runner.cache import StepCache, digest
 from cellsift.runner.recursion import grow_tree
 from cellsift.runner.state import State
@@ -63,7 +64,8 @@ def with_files(result: Result, recipe: Recipe, block: Block, report: bool) -> Re
     block.state, block.key = block.state.updated(result=result), None
     block.run([step for step in wanted_steps(recipe.steps, report) if writes(step)])
     run = result.run | step_log(recipe, block)
-    return replace(result, files=block.state.get("files", {}), run=run)
+    tables = {f"tables/{name}.tsv": tsv_bytes(table) for name, table in result.tables.items()}
+    return replace(result, files=tables | block.state.get("files", {}), run=run)
 
 
 @contextmanager

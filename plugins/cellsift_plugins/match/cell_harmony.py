@@ -24,6 +24,10 @@ class CellHarmony(Matcher):
     def run(self, query: Matrix, reference: Sparse, labels: Labels) -> Matches:
         from cellsift_plugins.numerics.nearest import Best, centroids
 
+        # These mostly follow a cell's growth and its handling, and make strangers look alike.
+        telling = np.flatnonzero(~query.genes.of_type("ribosomal", "mitochondrial"))
+        if len(telling) > 2:
+            query, reference = query.take(genes=telling), reference[:, telling]
         profiles, k = standardized_rows(reference.toarray()), min(self.neighbors, len(labels))
         centres = centroids(profiles, labels)
         average = centres.mean(axis=0)

@@ -65,6 +65,10 @@ def render(
         medians=quality.median().to_dict(),
         by_sample=_by_sample(result, quality) if has_samples else None,
         heatmap=_inline(figures["figures/heatmap.png"]) if result.reference else None,
+        tables={
+            name: each.to_html(index=False, border=0, na_rep="", max_rows=500)
+            for name, each in result.tables.items()
+        },
         steps=_step_times(result),
         methods=text,
         citations=citations,
@@ -90,7 +94,7 @@ def _diagnostics(result: Result) -> dict[str, dict[str, Any]]:
     """What the steps recorded at each node. Steps outside `recurse` belong to the root."""
     drawn = {"resolution", "resolutions", "silhouettes", "clusters", "variances", "components"}
     found: dict[str, dict[str, Any]] = defaultdict(dict)
-    for step in result.run["steps"]:
+    for step in (*result.run.get("curation", {}).get("earlier_steps", ()), *result.run["steps"]):
         recorded = {name: value for name, value in step["diagnostics"].items() if name in drawn}
         found[step["node"] or result.tree.root] |= recorded
     return found

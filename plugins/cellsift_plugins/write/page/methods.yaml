@@ -27,6 +27,7 @@ kinds:
 
 stages:
   filter.basic: empty cells and genes
+  filter.qc: cells of poor quality, by limits on counts, genes and mitochondrial share in each sample
   filter.protein_coding: genes that do not code for proteins
   filter.fold_variable: genes that vary too little (the threshold started at {fold:g}-fold)
   normalize.log_cp10k: log2(1 + x), with counts first scaled to {total:,.0f} per cell

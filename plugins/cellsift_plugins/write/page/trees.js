@@ -105,7 +105,7 @@ function nodePlot(id, title, traces, layout) {
 function drawScan({ resolution, resolutions, silhouettes, clusters }) {
   const traces = resolutions && [
     { x: resolutions, y: silhouettes, name: "silhouette", mode: "lines+markers", marker: { size: 4 } },
-    { x: resolutions, y: clusters, name: "clusters", yaxis: "y2", line: { color: "#999", shape: "hv" } },
+    { x: resolutions, y: clusters, name: "clusters", yaxis: "y2", mode: "lines", line: { color: "#999", shape: "hv" } },
   ];
   nodePlot("scan", `Resolution scan: ${resolution?.toPrecision(2)} was chosen`, traces, {
     xaxis: { title: { text: "Resolution" }, type: "log", dtick: 1 },
