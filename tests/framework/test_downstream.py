@@ -130,7 +130,7 @@ def test_scanpy_plots_what_tl_leaves(adata):
 
 def test_the_stages_keep_the_contract():
     counts = matrix_of(simulated(60).X)
-    values = logged(counts).sparse()
+    values = logged(counts).dense()
     check_stage(
         stage("match", "cell_harmony"),
         query=logged(counts),

@@ -66,7 +66,7 @@ def map_cells(
             raise InputError(f"{found}, which is too few. Are the species and gene names the same?")
         matches = stage(
             query=query.take(genes=ours),
-            reference=reference.values[:, theirs],
+            reference=reference.values[:, theirs].toarray(),
             labels=parent.cluster_codes[reference.cells],
         )
     if len(theirs) < _USUAL_SHARE_OF_GENES * len(reference.genes):

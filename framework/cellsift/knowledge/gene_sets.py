@@ -30,7 +30,7 @@ def read_gene_sets(path: Path, species: str | None = None) -> list[GeneSet]:
     is_gmt = ".gmt" in path.name.lower()
     sets: dict[str, tuple[str, list[str]]] = {}
     for name, group, genes in _gmt_rows(path) if is_gmt else _table_rows(path, species):
-        sets.setdefault(name, (group, []))[1].extend(genes)
+        sets.setdefault(" ".join(name.split()), (group, []))[1].extend(genes)
     if not sets:
         raise InputError(
             f"{path.name} holds no gene set" + (f" for {species}." if species else ".")

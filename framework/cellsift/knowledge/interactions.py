@@ -18,6 +18,8 @@ def read_interactions(path: Path) -> Table:
             f"{path.name} needs the columns 'source' and 'target'. Its columns are: "
             f"{', '.join(table.columns)}."
         )
+    if table.empty:
+        raise InputError(f"{path.name} holds no interaction.")
     if table[["source", "target"]].isna().any(axis=None):
         raise InputError(f"{path.name} has a row without a source or a target.")
     kind = table.get("kind", table.get("regulation"))

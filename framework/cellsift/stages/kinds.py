@@ -323,7 +323,7 @@ class Enricher(Stage[Table]):
 class Matcher(Stage[Matches]):
     """Finds each cell of `query` a like row of `reference`, for `cellsift map`.
 
-    The two have the same genes. `labels` holds the clusters of the reference's rows.
+    `reference` is dense, with the same genes. `labels` holds the clusters of the reference's rows.
     """
 
     kind, reads, gives = "match", ("query", "reference", "labels"), "matches"

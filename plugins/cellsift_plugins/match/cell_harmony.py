@@ -21,14 +21,14 @@ class CellHarmony(Matcher):
     neighbors: int = Field(5, ge=1)
     """This many best matches vote for the cluster, the better weighing more. The original has 1."""
 
-    def run(self, query: Matrix, reference: Sparse, labels: Labels) -> Matches:
+    def run(self, query: Matrix, reference: Floats, labels: Labels) -> Matches:
         from cellsift_plugins.numerics.nearest import Best, centroids
 
         # These mostly follow a cell's growth and its handling, and make strangers look alike.
         telling = np.flatnonzero(~query.genes.of_type("ribosomal", "mitochondrial"))
         if len(telling) > 2:
             query, reference = query.take(genes=telling), reference[:, telling]
-        profiles, k = standardized_rows(reference.toarray()), min(self.neighbors, len(labels))
+        profiles, k = standardized_rows(reference), min(self.neighbors, len(labels))
         centres = centroids(profiles, labels)
         average = centres.mean(axis=0)
         contrasts = standardized_rows(centres - average)
