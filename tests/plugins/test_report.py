@@ -14,6 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
+from scipy import ndimage
 
 import cellsift
 from cellsift_plugins.numerics.page import ASSETS
@@ -65,13 +66,27 @@ def tiered(tmp_path_factory):
     return cellsift.curate(run, edits, data=adata, output=folder), folder
 
 
+def painted(page):
+    source = page.evaluate("document.getElementById('umap').layout.images[0].source")
+    return np.asarray(Image.open(BytesIO(base64.b64decode(source.partition(",")[2]))))
+
+
+def spot_of(page, colour):
+    """A place on the screen that is well inside a patch of this colour."""
+    pixels, box = painted(page), page.locator("#umap").bounding_box()
+    depth = ndimage.distance_transform_edt((pixels[..., :3] == colour).all(axis=2))
+    row, column = (
+        np.array(np.unravel_index(depth.argmax(), depth.shape)) * box["height"] / len(pixels)
+    )
+    return box["x"] + column, box["y"] + row
+
+
 def colours_after(page, action=lambda: None):
     """How many pixels of each colour the UMAP shows once `action` has had its effect."""
     action()
     page.evaluate("new Promise(requestAnimationFrame)")
     page.wait_for_selector("#umap:not([aria-busy])")
-    source = page.evaluate("document.getElementById('umap').layout.images[0].source")
-    pixels = np.asarray(Image.open(BytesIO(base64.b64decode(source.partition(",")[2]))))
+    pixels = painted(page)
     colours, counts = np.unique(pixels[pixels[..., 3] > 0][:, :3], axis=0, return_counts=True)
     return dict(zip(map(tuple, colours.tolist()), counts, strict=True))
 
@@ -102,12 +117,20 @@ def test_recolouring_and_clicking(browser, tiered):
         expect(page.locator("#evidence b")).to_have_text(NAME)
         assert set(colours_after(page, page.locator("#reset").click)) == set(palette(4))
 
-        label = page.locator("#umap .annotation-text", has_text="2").bounding_box()
-        for step in range(12):  # until a cell, and not a gap, lies under the pointer
-            page.mouse.click(label["x"] + 2 * step - 8, label["y"] + 8, delay=20)
-            if page.locator("tr.chosen").count():
-                break
+        x, y = spot_of(page, palette(4)[2])
+        page.mouse.click(x, y)
         expect(page.locator("tr.chosen td").nth(2)).to_have_text(str(result.clusters["cells"][2]))
+
+        def zoom():
+            page.mouse.move(x - 15, y - 15)
+            page.mouse.down()
+            page.mouse.move(x + 15, y + 15, steps=4)
+            page.mouse.up()
+            expect(page.locator("#reset")).to_be_visible()
+
+        colours_after(page, page.locator("#reset").click)
+        assert set(colours_after(page, zoom)) == {palette(4)[2]}
+        page.locator("#reset").click()
 
         page.locator("#search").fill("alert")
         assert 0 < page.locator("#clusters tbody tr:visible").count() < 4

@@ -52,4 +52,6 @@ def _number_clusters(axes: Axes, places: Floats, codes: Labels, inches: float) -
     for cluster, (x, y) in pd.DataFrame(places).groupby(codes).median().iterrows():
         if not (np.abs(taken - (x, y)) < gap).all(axis=1).any():
             taken = np.vstack([taken, (x, y)])
+            covered = (np.abs(places[codes == cluster] - (x, y)) < gap).all(axis=1).mean()
+            y += gap[1] * (covered > 0.8)  # above a cluster that it would hide
             axes.text(x, y, str(cluster), ha="center", va="center", weight="bold", bbox=box)

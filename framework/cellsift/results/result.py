@@ -57,7 +57,7 @@ class Result:
     @property
     def tables(self) -> dict[str, Table]:
         """The tables that stages kept, by names that are fit for files."""
-        rows = defaultdict(list)
+        rows: dict[str, list[Any]] = defaultdict(list)
         for step in self.run["steps"]:
             place = {"node": step["node"]} if step["node"] else {}
             for name, own in step["diagnostics"].get("tables", {}).items():

@@ -93,6 +93,8 @@ function clusterLabels(cells, clusters, x, y, across, up) {
   const labels = [];
   members.forEach((own, cluster) => {
     const label = { text: `<b>${cluster}</b>`, x: median(own, x), y: median(own, y) };
+    const covered = own.filter((cell) => close(x[cell], label.x, across) && close(y[cell], label.y, up));
+    if (covered.length > 0.8 * own.length) label.yshift = 16; // above a cluster that it would hide
     const collides = labels.some((other) => close(other.x, label.x, across) && close(other.y, label.y, up));
     if (within(label.x, across) && within(label.y, up) && !collides) labels.push(label);
   });
