@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 
-import pandas as pd
-
 from cellsift.arrays import Table
 
 # Text that a spreadsheet would run as a formula gains an apostrophe. So does text that starts
@@ -42,6 +40,8 @@ def write_tsv(table: Table, path: Path | BytesIO, header: bool = True) -> dict[s
 
 
 def read_tsv(path: Path, types: Mapping[str, str]) -> Table:
+    import pandas as pd
+
     table = pd.read_csv(
         path,
         sep="\t",

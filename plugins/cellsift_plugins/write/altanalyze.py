@@ -1,13 +1,18 @@
+from __future__ import annotations
+
 import csv
 from collections.abc import Iterable
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
-from cellsift import Clusters, Files, Floats, Matrix, Result, Table, Writer, protected, tsv_bytes
+from cellsift import Clusters, Files, Floats, Matrix, Table, Writer, protected, tsv_bytes
 from cellsift_plugins.numerics.scales import as_log2
+
+if TYPE_CHECKING:  # importing it loads pandas
+    from cellsift import Result
 
 _MARKER_FINDER = "NMF-SVM/ExpressionOutput/MarkerFinder/{}_correlations-ReplicateBased.txt"
 

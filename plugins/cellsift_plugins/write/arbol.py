@@ -1,6 +1,13 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from pydantic import Field
 
-from cellsift import Files, Result, Writer, tsv_bytes
+from cellsift import Files, Writer, tsv_bytes
+
+if TYPE_CHECKING:  # importing it loads pandas
+    from cellsift import Result
 
 
 class ArbolTable(Writer):

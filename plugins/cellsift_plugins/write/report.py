@@ -1,10 +1,15 @@
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 import cellsift
-from cellsift import Files, Matrix, Result, Writer
+from cellsift import Files, Matrix, Writer
+
+if TYPE_CHECKING:  # importing it loads pandas
+    from cellsift import Result
 
 
 class Report(Writer):
