@@ -1,5 +1,9 @@
 from . import pl as pl
 from . import tl as tl
+from .analysis.analyze import analyze as analyze
+from .analysis.compare import compare as compare
+from .analysis.findings import Analyzer as Analyzer
+from .analysis.findings import Findings as Findings
 from .api import run as run
 from .arrays import Floats as Floats
 from .arrays import Labels as Labels
