@@ -1,0 +1,1 @@
+"""Analyses of stored runs: of one cohort, or of two atlases side by side."""

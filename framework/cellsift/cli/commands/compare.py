@@ -1,0 +1,23 @@
+"""Match the clusters of two stored runs."""
+
+import argparse
+from pathlib import Path
+
+from cellsift.analysis.options import add_shared, shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run_a", type=Path, metavar="RUN_A")
+    parser.add_argument("run_b", type=Path, metavar="RUN_B")
+    add_shared(parser, "compare", "all cells are one type")
+    for side in "ab":
+        about = f"the input of RUN_{side.upper()}, if it has moved"
+        parser.add_argument(f"--input-{side}", nargs="+", type=Path, metavar="INPUT", help=about)
+
+
+def execute(options: argparse.Namespace) -> None:
+    from cellsift.analysis.compare import compare
+    from cellsift.analysis.report import summarise
+
+    inputs = {"data_a": options.input_a, "data_b": options.input_b}
+    summarise(compare(options.run_a, options.run_b, **inputs, **shared(options)), options.output)

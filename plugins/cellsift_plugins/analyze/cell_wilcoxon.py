@@ -1,0 +1,83 @@
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Analyzer, Findings, Labels, Matrix, Notes, Table
+
+
+class CellWilcoxon(Analyzer):
+    """Genes that differ between groups within each cluster, by the rank-sum test on cells.
+
+    This is the ARBOL paper's test. It takes cells for replicates, so one odd sample can pass it.
+    `p_adjusted` is Bonferroni's, over all the genes.
+    """
+
+    name = "cell_wilcoxon"
+
+    cells_a_side: int = Field(50, ge=3)
+    """Each group needs this many cells of the cluster."""
+    max_cells: int = Field(10_000, ge=3)
+    """A group with more is represented by a random sample of this many."""
+    min_log2fc: float = Field(0.25, ge=0)
+    """A gene is tested if it differs by this much."""
+    min_share: float = Field(0.1, ge=0, le=1)
+    """And is detected in this share of the cells on one side."""
+    alpha: float = Field(0.05, gt=0, lt=1)
+    """What counts as significant, by `p_adjusted`."""
+
+    def run(
+        self,
+        expression: Matrix,
+        labels: Labels,
+        samples: Labels,
+        states: Table,
+        groups: Any,
+        rng: np.random.Generator,
+        notes: Notes,
+    ) -> Findings:
+        import pandas as pd
+
+        from cellsift_plugins.numerics.gene_contrasts import gene_findings
+        from cellsift_plugins.numerics.groups import at_most
+        from cellsift_plugins.numerics.sample_tests import contrasts
+
+        notes.notice("Cells are not replicates: these p-values overstate the evidence.")
+        rows, tables = [], []
+        for contrast in contrasts(groups):
+            side_of = np.select([contrast.in_a, contrast.in_b], [0, 1], -1)[samples]
+            for cluster, state in enumerate(states.itertuples()):
+                sides = np.where(labels == cluster, side_of, -1)
+                sizes = np.bincount(sides + 1, minlength=3)[1:]
+                key = {"cluster": state.cluster, "name": state.name, **contrast.names}
+                tally = {"tested": 0, "significant": 0}
+                if sizes.min() >= self.cells_a_side:
+                    cells = at_most(sides, self.max_cells, rng)
+                    genes = self._test(expression.for_testing().take(cells), sides[cells])
+                    tables += [pd.DataFrame(key | genes)] if len(genes["p"]) else []
+                    passed = np.count_nonzero(genes["p_adjusted"] <= self.alpha)
+                    tally = {"tested": expression.n_genes, "significant": int(passed)}
+                rows.append(key | {"cells_a": sizes[0], "cells_b": sizes[1]} | tally)
+        method = f"Wilcoxon on cells, Bonferroni {self.alpha:g}"
+        return gene_findings(rows, tables, method, f"{self.cells_a_side} cells a side", notes)
+
+    def _test(self, logged: Matrix, sides: Labels) -> dict[str, Any]:
+        from cellsift_plugins.numerics import rank_sums
+
+        levels = rank_sums.GroupLevels.of(logged, sides, 2)
+        change, (share_a, share_b) = np.diff(levels.log2_mean, axis=0)[0], levels.share
+        genes = rank_sums.worth_testing(
+            np.abs(change), (share_a, share_b), self.min_log2fc, self.min_share
+        )
+        z = rank_sums.one_against_rest(logged.take(genes=genes).sparse(), sides, 2)[1]
+        p = rank_sums.two_sided_p(z)
+        return {
+            "gene": logged.genes.names[genes],
+            "symbol": logged.genes.symbols[genes],
+            "log2fc": change[genes],
+            "share_a": share_a[genes],
+            "share_b": share_b[genes],
+            "z": z,
+            "p": p,
+            "p_adjusted": np.minimum(p * logged.n_genes, 1),
+        }

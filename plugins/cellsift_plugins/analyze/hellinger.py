@@ -1,0 +1,164 @@
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import (
+    Analyzer,
+    Findings,
+    Floats,
+    InputError,
+    Labels,
+    Matrix,
+    Notes,
+    OnePopulation,
+    Positions,
+    Reducer,
+    Selector,
+    Table,
+    use,
+)
+from cellsift_plugins.numerics import charts, hellinger
+
+_TITLE = "Hellinger distance"
+
+
+class Hellinger(Analyzer):
+    """Whether groups spread differently over an embedding of each major type, by permutation.
+
+    Cells are counted on a grid over the first two dimensions. `p_adjusted` is Bonferroni's, over
+    the types and the pairs of groups.
+    """
+
+    name = "hellinger"
+
+    embedding: str | None = None
+    """One of the run's embeddings, such as `X_umap`. By default each type is embedded afresh."""
+    select: Selector = use("dispersion")
+    """The genes of a fresh embedding."""
+    reduce: Reducer = use("pca", rank=2, components=2)
+    """How it is made."""
+    bins: int = Field(8, ge=2, le=100)
+    """The grid has this many squares a side."""
+    unit: Literal["sample", "cell"] = "sample"
+    """What is shuffled. Shuffling cells overstates the evidence."""
+    permutations: int = Field(10_000, ge=1)
+    """How many shuffles. If the samples allow no more splits than this, all are tried."""
+    min_cells: int = Field(10, ge=1)
+    """A sample takes part if it has this many cells of the type."""
+    max_cells: int = Field(100, ge=10)
+    """A sample with more is represented by this many, drawn at random."""
+    alpha: float = Field(0.05, gt=0, lt=1)
+    """What counts as significant, by `p_adjusted`."""
+
+    def run(
+        self,
+        labels: Labels,
+        samples: Labels,
+        states: Table,
+        groups: Any,
+        embeddings: Mapping[str, Floats],
+        rng: np.random.Generator,
+        notes: Notes,
+        expression: Matrix | None = None,
+    ) -> Findings:
+        import pandas as pd
+
+        from cellsift_plugins.numerics.groups import at_most, cross_counts
+        from cellsift_plugins.numerics.sample_tests import contrasts, warn_if_too_small
+
+        if self.embedding is None and expression is None:
+            return Findings(
+                _TITLE, "Not tested: it needs the run's input, or a stored `embedding`."
+            )
+        if self.embedding is not None and self.embedding not in embeddings:
+            known = ", ".join(embeddings) or "none"
+            raise InputError(f"the run has no embedding '{self.embedding}'. It has: {known}.")
+        stored = embeddings[self.embedding] if self.embedding else None
+        placed = (
+            np.isfinite(stored).all(axis=1) if stored is not None else np.ones(len(labels), bool)
+        )
+        if not placed.all():
+            notes.notice(
+                f"{np.count_nonzero(~placed):,} cells are not in {self.embedding}: left out."
+            )
+        test = hellinger.shuffling_samples if self.unit == "sample" else hellinger.shuffling_cells
+        rows, planes = [], {}
+        for major in states["type"].unique():
+            inside = (states["type"] == major).to_numpy()[labels] & placed
+            enough = np.bincount(samples[inside], minlength=len(groups)) >= self.min_cells
+            enough &= groups.notna().to_numpy()
+            histograms = None
+            if enough.sum() > 1:
+                cells = at_most(
+                    np.where(inside & enough[samples], samples, -1), self.max_cells, rng
+                )
+                if (points := self._embed(cells, stored, expression, rng, notes)) is not None:
+                    planes[major] = points, groups.iloc[samples[cells]]
+                    squares = hellinger.grid_squares(points, self.bins)
+                    histograms = cross_counts(samples[cells], squares, (len(groups), self.bins**2))
+            for contrast in contrasts(groups):
+                a, b, found = contrast.in_a & enough, contrast.in_b & enough, (np.nan, np.nan)
+                if histograms is not None and a.any() and b.any():
+                    found = test(histograms[a | b], a[a | b], self.permutations, rng)
+                sizes = {"samples_a": a.sum(), "samples_b": b.sum()}
+                rows.append(
+                    {"type": major, **contrast.names, **sizes, "distance": found[0], "p": found[1]}
+                )
+
+        table = pd.DataFrame(rows).sort_values(["p", "distance"], ascending=[True, False])
+        made = int(table["p"].count())
+        table["p_adjusted"] = np.minimum(table["p"] * made, 1)
+        if made < len(table):
+            notes.notice(
+                f"{len(table) - made} of {len(table)} comparisons were not made: each group needs a "
+                f"sample with {self.min_cells} cells of the type."
+            )
+        if self.unit == "cell":
+            notes.notice("Cells are not replicates: these p-values overstate the evidence.")
+        for contrast in contrasts(groups) if self.unit == "sample" else ():
+            first, second = int(contrast.in_a.sum()), int(contrast.in_b.sum())
+            floor = (2 if first == second else 1) / math.comb(first + second, first)
+            warn_if_too_small(contrast, floor, made, self.alpha, notes)
+        summary = (
+            f"In {(table['p_adjusted'] <= self.alpha).sum()} of {made} comparisons the groups spread "
+            f"differently over a major type (shuffling {self.unit}s, Bonferroni {self.alpha:g})."
+        )
+        best = table.dropna().drop_duplicates("type").head(4)
+        figures = {"embeddings": partial(_draw, best, planes)} if made else {}
+        return Findings(_TITLE, summary, {"tests": table}, figures)
+
+    def _embed(
+        self,
+        cells: Positions,
+        stored: Floats | None,
+        expression: Any,
+        rng: np.random.Generator,
+        notes: Notes,
+    ) -> Floats | None:
+        """The groups have no part in this, so that shuffling them is a fair test."""
+        if stored is not None:
+            return stored[cells]
+        own = expression.take(cells)
+        try:
+            selected = own.take(genes=self.select(expression=own, rng=rng))
+            return self.reduce(selected=selected, expression=own, rng=rng).coordinates
+        except OnePopulation as reason:
+            notes.notice(f"A major type could not be embedded: {reason}.")
+            return None
+
+
+def _draw(best: Table, planes: dict[str, tuple[Floats, Any]], figure: Any) -> None:
+    for number, axes in enumerate(charts.panels(figure, len(best))):
+        row = best.iloc[number]
+        points, groups = planes[row["type"]]
+        order = np.random.default_rng(0).permutation(len(points))[:2000]  # no group on top
+        colours = list(map(charts.colour, groups.cat.codes.iloc[order]))
+        axes.scatter(points[order, 0], points[order, :2][:, -1], s=3, c=colours, lw=0)
+        charts.scatter_samples(axes, np.empty(0), np.empty(0), groups[:0], legend=not number)
+        pair = f"{charts.short(row['group_a'], 10)}, {charts.short(row['group_b'], 10)}"
+        title = f"{charts.short(row['type'])}\n{pair}: H {row['distance']:.2f}, p {row['p']:.2g}"
+        axes.set(title=title, xticks=[], yticks=[])

@@ -1,0 +1,113 @@
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Analyzer, Findings, Floats, Labels, Mask, Matrix, Notes, Table
+from cellsift_plugins.numerics.scales import as_linear
+
+_SUMS_AT_ONCE = 1 << 25
+
+
+class Pseudobulk(Analyzer):
+    """Genes that differ between groups within each cluster, by Welch's t on each sample's sums.
+
+    Sums become log2(count + 0.5), less the sample's median ratio to the genes' means. `fdr` is
+    over one comparison's genes, and `fdr_overall` over those of every cluster and pair of groups.
+    """
+
+    name = "pseudobulk"
+
+    min_cells: int = Field(10, ge=1)
+    """A sample takes part if it has this many cells of the cluster."""
+    min_samples: int = Field(3, ge=2)
+    """Each group needs this many such samples."""
+    min_count: float = Field(5, gt=0)
+    """A gene is tested if its sum reaches this in as many samples as the smaller group has."""
+    fdr: float = Field(0.05, gt=0, lt=1)
+    """What counts as significant, by `fdr_overall`."""
+    max_p: float = Field(0.05, gt=0, le=1)
+    """Genes with a higher unadjusted p are not listed. 1 lists them all."""
+
+    def run(
+        self,
+        counts: Matrix,
+        labels: Labels,
+        samples: Labels,
+        composition: Table,
+        states: Table,
+        groups: Any,
+        notes: Notes,
+    ) -> Findings:
+        import pandas as pd
+
+        from cellsift_plugins.numerics.gene_contrasts import gene_findings
+        from cellsift_plugins.numerics.sample_tests import contrasts, fdr
+
+        if counts.scale != "counts":
+            notes.notice("The input is not counts, so its values are summed on the linear scale.")
+        enough, pairs = composition.to_numpy() >= self.min_cells, list(contrasts(groups))
+        sizes = np.array([[enough[c.in_a].sum(0), enough[c.in_b].sum(0)] for c in pairs])
+        testable = sizes.min(axis=1) >= self.min_samples
+        rows = {
+            (cluster, number): {"cluster": state.cluster, "name": state.name, **contrast.names}
+            | {"samples_a": sizes[number, 0, cluster], "samples_b": sizes[number, 1, cluster]}
+            | {"tested": 0, "significant": 0}
+            for cluster, state in enumerate(states.itertuples())
+            for number, contrast in enumerate(pairs)
+        }
+        tests = {}
+        for cluster, sums in _sums(counts, labels, samples, enough & testable.any(axis=0)):
+            for number in np.flatnonzero(testable[:, cluster]).tolist():
+                sides = (side[enough[:, cluster]] for side in pairs[number][2:])
+                tests[cluster, number] = self._test(*(sums[side] for side in sides))
+
+        tables, genes, done = [], counts.genes, 0
+        overall = fdr(np.concatenate([[], *(test["p"] for test in tests.values())]))
+        for key, test in tests.items():
+            row, own = rows[key], overall[done : (done := done + len(test["p"]))]
+            row |= {"tested": len(own), "significant": np.count_nonzero(own <= self.fdr)}
+            if (listed := test["p"] <= self.max_p).any():
+                positions = test.pop("gene")[listed]
+                columns = {name: row[name] for name in ("cluster", "name", "group_a", "group_b")}
+                columns |= {"gene": genes.names[positions], "symbol": genes.symbols[positions]}
+                test |= {"fdr": fdr(test["p"]), "fdr_overall": own}
+                tables.append(pd.DataFrame(columns | {k: v[listed] for k, v in test.items()}))
+        return gene_findings(
+            list(rows.values()),
+            tables,
+            f"Welch's t on samples' sums, FDR {self.fdr:g} over all comparisons",
+            f"{self.min_samples} samples a side with {self.min_cells} cells of the cluster",
+            notes,
+        )
+
+    def _test(self, first: Floats, second: Floats) -> dict[str, Any]:
+        from cellsift_plugins.numerics.sample_tests import welch
+
+        both, split = np.concatenate([first, second]), len(first)
+        genes = np.flatnonzero((both >= self.min_count).sum(axis=0) >= min(split, len(second)))
+        logs = np.log2(both[:, genes] + 0.5)
+        if len(genes):
+            logs -= np.median(logs - logs.mean(axis=0), axis=1, keepdims=True)
+        t, p = welch(logs[:split], logs[split:])
+        change = logs[split:].mean(axis=0) - logs[:split].mean(axis=0)
+        return {"gene": genes, "log2fc": change, "t": t, "p": p}
+
+
+def _sums(
+    counts: Matrix, labels: Labels, samples: Labels, wanted: Mask
+) -> Iterator[tuple[int, Floats]]:
+    """Each cluster's wanted samples by genes. A pass over the cells serves as many as fit."""
+    from cellsift_plugins.numerics.groups import group_sums
+
+    sizes = wanted.sum(axis=0)
+    passes = np.cumsum(sizes) * counts.n_genes // _SUMS_AT_ONCE
+    for turn in np.unique(passes[sizes > 0]):
+        now = (wanted & (passes == turn)).T
+        slots = np.where(now, np.cumsum(now).reshape(now.shape) - 1, -1)
+        of_cell = slots[labels, samples]
+        cells, linear = of_cell >= 0, [lambda values: as_linear(values, counts.scale)]
+        sums = group_sums(counts.take(cells), of_cell[cells], int(now.sum()), linear)[0]
+        for cluster in np.flatnonzero(now.any(axis=1)).tolist():
+            yield cluster, sums[slots[cluster, now[cluster]]]

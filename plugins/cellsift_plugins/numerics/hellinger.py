@@ -1,0 +1,57 @@
+"""The Hellinger distance between two groups' cells, and its distribution under shuffling."""
+
+import itertools
+import math
+
+import numpy as np
+
+from cellsift import Floats, Labels, Mask, spans
+
+
+def grid_squares(points: Floats, bins: int) -> Labels:
+    """Each point's square, in a grid of `bins` by `bins` over the first two dimensions.
+
+    The outermost 1% on each side join the edge, so that a stray cell does not squeeze the rest.
+    """
+    x, y = (
+        np.digitize(axis, np.linspace(*np.quantile(axis, [0.01, 0.99]), bins + 1)[1:-1])
+        for axis in points[:, [0, min(1, points.shape[1] - 1)]].T
+    )
+    return x * bins + y
+
+
+def distance(first: Floats, second: Floats) -> Floats:
+    """Between histograms, along the last axis."""
+    overlap = np.sqrt(first * second).sum(-1) / np.sqrt(first.sum(-1) * second.sum(-1))
+    distances: Floats = np.sqrt(np.maximum(1 - overlap, 0))
+    return distances
+
+
+def shuffling_samples(
+    histograms: Floats, in_first: Mask, permutations: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The distance and its p. Samples weigh alike, and if there are few splits all are tried."""
+    shares, count = histograms / histograms.sum(axis=1, keepdims=True), len(histograms)
+    if math.comb(count, int(in_first.sum())) <= permutations:
+        members = np.array(list(itertools.combinations(range(count), int(in_first.sum()))))
+        splits = np.zeros((len(members), count), bool)
+        np.put_along_axis(splits, members, True, axis=1)
+    else:
+        splits = np.vstack([in_first, rng.permuted(np.tile(in_first, (permutations, 1)), axis=1)])
+    null = [distance(splits[s] @ shares, ~splits[s] @ shares) for s in spans(len(splits), 1000)]
+    return _against(distance(in_first @ shares, ~in_first @ shares), np.concatenate(null))
+
+
+def shuffling_cells(
+    histograms: Floats, in_first: Mask, permutations: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The distance between the pooled cells, and its p."""
+    first, both = in_first @ histograms, histograms.sum(axis=0).astype(np.int64)
+    drawn = rng.multivariate_hypergeometric(both, int(first.sum()), permutations)
+    splits = np.vstack([first, drawn])
+    return _against(distance(first, both - first), distance(splits, both - splits))
+
+
+def _against(observed: Floats, null: Floats) -> tuple[float, float]:
+    """`null` includes the observed split."""
+    return float(observed), float(np.mean(null**2 >= observed**2 - 1e-12))
