@@ -27,7 +27,7 @@ class Plan:
 
     def describe(self) -> dict[str, Any]:
         """The recipe with every parameter spelt out."""
-        stages = {"normalize": self.normalizer, **self.steps}
+        stages: dict[str, Any] = {"normalize": self.normalizer, **self.steps}
         return {"steps": {step: describe_stage(stage) for step, stage in stages.items()}}
 
 

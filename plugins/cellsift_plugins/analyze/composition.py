@@ -24,7 +24,7 @@ class Composition(Analyzer):
         import pandas as pd
 
         counts = composition.to_numpy(float)
-        pools = {name: abundance.pools_of(states, name) for name in ("type", "all")}  # type: ignore[arg-type]
+        pools = {name: abundance.pools_of(states, name) for name in ("type", "all")}
         shares = {name: abundance.per_million(counts, pool) for name, pool in pools.items()}
         table = pd.DataFrame({"sample": composition.index}).merge(
             states[["cluster", "name", "type"]], how="cross"

@@ -44,7 +44,7 @@ class Gsea(Analyzer):
             return Findings(_TITLE, "Not tested. Give ranked genes with --set gsea.ranking=FILE.")
         if self.source not in earlier or not len(earlier[self.source].tables.get("genes", ())):
             raise InputError(f"no earlier step '{self.source}' gave genes to look for.")
-        import gseapy
+        import gseapy  # type: ignore[import-untyped]
         import pandas as pd
 
         from cellsift_plugins.numerics.gene_ranking import read_ranking

@@ -67,7 +67,10 @@ class Pseudotime(Analyzer):
         if groups is not None:
             samples.insert(1, "group", groups.array)
 
-        tests = [self._moran(k, counts, pools, shares, chosen, rng) for k in np.flatnonzero(chosen)]
+        tests = [
+            self._moran(k, counts, pools, shares, chosen, rng)
+            for k in np.flatnonzero(chosen).tolist()
+        ]
         moran = states.loc[chosen, ["cluster", "name", "type"]]
         moran = moran.join(pd.DataFrame(tests, moran.index, ["morans_i", "p"]))
         moran = moran.assign(fdr=fdr(moran["p"])).sort_values(

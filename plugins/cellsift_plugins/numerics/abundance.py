@@ -19,7 +19,8 @@ def totals(counts: Floats, pools: Labels) -> Floats:
 def per_million(counts: Floats, pools: Labels) -> Floats:
     """An absent cluster is 0. Only where its whole pool is absent is it missing."""
     whole = totals(counts, pools)
-    return 1e6 * counts / np.where(whole > 0, whole, np.nan)
+    shares: Floats = 1e6 * counts / np.where(whole > 0, whole, np.nan)
+    return shares
 
 
 def pools_of(states: Table, denominator: Denominator, chosen: Mask | None = None) -> Labels:

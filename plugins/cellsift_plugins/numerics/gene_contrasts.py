@@ -29,22 +29,24 @@ def gene_findings(
             f"{untested} of {len(clusters)} comparisons are too small to test: each needs "
             f"{requirement}. clusters.tsv lists them."
         )
+    leading = tested[tested["significant"] > 0].head(20)
     return Findings(
         "Differential expression",
         f"{clusters['significant'].sum():,} genes differ, in "
         f"{np.count_nonzero(clusters['significant'])} of {len(tested)} comparisons ({method}).",
         {"genes": genes.sort_values("p", kind="stable", ignore_index=True), "clusters": clusters},
-        {"genes": partial(_draw, tested.head(20), genes)} if len(genes) else {},
+        {"genes": partial(_draw, leading, genes)} if len(leading) and len(genes) else {},
     )
 
 
 def _draw(clusters: Table, genes: Table, figure: Any) -> None:
     figure.set_size_inches(10, 4.2)
     bars, volcano = figure.subplots(1, 2)
+    bars.locator_params("x", integer=True)
     bars.barh(range(len(clusters)), clusters["significant"], color=colour(0))
     pairs = clusters["group_b"] + " / " + clusters["group_a"]
     name_ticks(bars.yaxis, clusters["name"] + (" " + pairs if pairs.nunique() > 1 else ""))
-    bars.set(xlabel="significant genes", xlim=(0, max(1, clusters["significant"].max()) * 1.05))
+    bars.set(xlabel="significant genes")
     bars.invert_yaxis()
     key = ["cluster", "group_a", "group_b"]
     best = genes.nsmallest(1, "p")

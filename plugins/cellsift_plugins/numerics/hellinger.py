@@ -13,11 +13,11 @@ def grid_squares(points: Floats, bins: int) -> Labels:
 
     The outermost 1% on each side join the edge, so that a stray cell does not squeeze the rest.
     """
-    x, y = (
-        np.digitize(axis, np.linspace(*np.quantile(axis, [0.01, 0.99]), bins + 1)[1:-1])
-        for axis in points[:, [0, min(1, points.shape[1] - 1)]].T
-    )
-    return x * bins + y
+    squares = np.zeros(len(points), np.intp)
+    for axis in points[:, :2].T:
+        low, high = np.quantile(axis, [0.01, 0.99])
+        squares = squares * bins + np.digitize(axis, np.linspace(low, high, bins + 1)[1:-1])
+    return squares
 
 
 def distance(first: Floats, second: Floats) -> Floats:
