@@ -1,6 +1,6 @@
 """Measure the cohort analyses on simulated cohorts of 14 patients and 60 known states.
 
-usage: python examples/check_cohort_tests.py COHORTS FOLD
+usage: python examples/check_cohort_tests.py COHORTS FOLD CELLS_PER_PATIENT
 
 With FOLD 1 nothing is planted, and it prints how often each default test rejects at 0.05. With a
 higher FOLD it prints how well the 5 shifted states and the severity are recovered.
@@ -8,9 +8,10 @@ higher FOLD it prints how well the 5 shifted states and the severity are recover
 
 import sys
 
+import anndata
 import numpy as np
 import pandas as pd
-from simulate_cohort import simulate_cohort
+from simulate_cohort import simulate_cohort, simulate_states
 
 import cellsift
 
@@ -42,16 +43,15 @@ def known_run(data, **options):
         return cellsift.run(data, {"steps": steps}, **options)
 
 
-def analysed(seed, fold, settings, **options):
-    adata, patients, _ = simulate_cohort(fold=fold, seed=seed)
-    run = known_run(adata, sample_key="patient", jobs=1)
-    shifted = set(run.cells["cluster"][adata.obs["shifted"].to_numpy()])
-    options |= {"metadata": patients, "group": "response", "set": settings, "rng": seed, "jobs": 1}
-    return cellsift.analyze(run, data=adata, **options), shifted
-
-
-def rejections(seed):
-    found, _ = analysed(seed, 1, {"signature": "none", "expression.max_p": 1})
+def rejections(seed, cells):
+    adata, patients, _ = simulate_cohort(fold=1, seed=seed, cells=cells)
+    run, settings = (
+        known_run(adata, sample_key="patient"),
+        {"signature": "none", "expression.max_p": 1},
+    )
+    found = cellsift.analyze(
+        run, metadata=patients, group="response", set=settings, data=adata, rng=seed
+    )
     shares = found["composition"].tables["tests"]
     tests = {
         "Mann-Whitney, within type": (shares[shares["denominator"] == "type"], "fdr"),
@@ -68,21 +68,25 @@ def rejections(seed):
     return rates
 
 
-def recovery(seed, fold):
-    unused = ["cooccurrence", "signature", "expression", "hellinger", "pseudotime"]
-    found, shifted = analysed(seed, fold, dict.fromkeys(unused, "none"))
-    tests = found["pca"].tables["clinical"].set_index(["set", "component", "variable"])
-    rho = abs(tests.loc[("all", 1, "severity"), "rho"])
-    leading = len(shifted & set(found["composition"].tables["tests"]["cluster"][:5]))
-    return {
-        "shifted in the top 5": leading,
-        "all 5 lead": float(leading == 5),
-        "rho of PC1": rho,
-        "rho >= 0.8": float(rho >= 0.8),
-    }
+def recovery(seed, fold, cells=5000):
+    obs, patients = simulate_states(fold=fold, seed=seed, cells=cells)
+    unread = np.random.default_rng(seed).poisson(2, (len(obs), 5))  # composition needs no genes
+    run = known_run(anndata.AnnData(unread, obs=obs), sample_key="patient", scale="counts")
+    found = cellsift.analyze(run, metadata=patients, group="response", set={"pseudotime": "none"})
+    shifted, pca = set(run.cells["cluster"][obs["shifted"].to_numpy()]), found["pca"].tables
+    rho = pca["clinical"].set_index(["set", "component", "variable"])["rho"]["all", 1, "severity"]
+    rankings = {"tests": found["composition"].tables["tests"], "loadings": pca["loadings"]}
+    measures = {"rho of PC1": abs(rho), "rho >= 0.8": float(abs(rho) >= 0.8)}
+    for name, table in rankings.items():
+        leading = len(shifted & set(table["cluster"][:5]))
+        measures |= {
+            f"shifted in the top 5 {name}": leading,
+            f"all 5 lead the {name}": float(leading == 5),
+        }
+    return measures
 
 
 if __name__ == "__main__":
-    cohorts, fold = int(sys.argv[1]), float(sys.argv[2])
-    rows = [rejections(seed) if fold == 1 else recovery(seed, fold) for seed in range(cohorts)]
+    cohorts, fold, cells = map(int, sys.argv[1:])
+    rows = [rejections(n, cells) if fold == 1 else recovery(n, fold, cells) for n in range(cohorts)]
     print(pd.DataFrame(rows).agg(["mean", "sem", "median"]).T.round(4).to_string())

@@ -20,6 +20,7 @@ steps:
     ranking: null                   # --set gsea.ranking=bulk.rnk
   expression:
     use: pseudobulk                 # or cell_wilcoxon
+    test: moderated                 # or welch
     min_cells: 10                   # of a cluster, for a sample to take part
   hellinger:
     unit: sample                    # what is shuffled

@@ -40,8 +40,9 @@ def test_cooccurrence_agrees_with_scipy():
 
 
 def test_a_planted_shift_is_recovered():
-    found = pd.DataFrame([checks.recovery(seed, fold=8) for seed in range(5)]).median()
-    assert found["shifted in the top 5"] >= 4
+    found = pd.DataFrame([checks.recovery(seed, fold=8) for seed in range(9)]).median()
+    assert found["shifted in the top 5 tests"] >= 4
+    assert found["shifted in the top 5 loadings"] == 5
     assert found["rho of PC1"] >= 0.8
 
 
@@ -140,10 +141,10 @@ def induced():
 def test_pseudobulk_agrees_with_scipy_and_ignores_one_odd_sample(induced, monkeypatch):
     adata, values, patient, partial = induced
     monkeypatch.setattr(pseudobulk, "_SUMS_AT_ONCE", 10_000)  # several passes
-    genes = analysed({"pseudobulk": {"max_p": 1}}, adata)["pseudobulk"].tables["genes"]
-    assert genes[genes["fdr_overall"] <= 0.05][["cluster", "gene"]].values.tolist() == [
-        [0, "gene400"]
-    ]
+    steps = {"pseudobulk": {}, "welch": {"use": "pseudobulk", "test": "welch", "max_p": 1}}
+    moderated, genes = (each.tables["genes"] for each in analysed(steps, adata).values())
+    passed = moderated[moderated["fdr_overall"] <= 0.05]
+    assert passed[["cluster", "gene"]].values.tolist() == [[0, "gene400"]]
     np.testing.assert_allclose(genes["fdr_overall"], stats.false_discovery_control(genes["p"]))
 
     sums = pd.DataFrame(values, patient, adata.var_names).groupby(level=0).sum()

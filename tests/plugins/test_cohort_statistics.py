@@ -1,6 +1,7 @@
-"""The cohort analyses' arithmetic, against SciPy, scikit-learn and brute force."""
+"""The cohort analyses' arithmetic, against SciPy, scikit-learn, limma and brute force."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,16 +54,27 @@ def test_fdr_passes_over_tests_not_made(rng):
     np.testing.assert_allclose(found, [np.nan, *stats.false_discovery_control(p)])
 
 
+def test_moderated_t_against_limma():
+    golden = np.loadtxt(
+        Path(__file__).parent / "goldens/limma/moderated_t.csv", delimiter=",", skiprows=1
+    ).T
+    np.testing.assert_allclose(
+        sample_tests.moderated_t(golden[:3], golden[3:7]), golden[7:], rtol=1e-6
+    )
+
+
 @seeded
 def test_spearman(rng):
     x, y = rng.random(14), rng.integers(0, 4, 14).astype(float)
     y[3] = np.nan
     expected = stats.spearmanr(x, y, nan_policy="omit")
-    assert sample_tests.spearman(x, y) == pytest.approx((13, *expected))
+    count, rho, p, by_t = sample_tests.spearman(x, y)
+    assert (count, rho, by_t) == pytest.approx((13, *expected))
+    assert p == pytest.approx(by_t, abs=0.02)
     few, other = x[:5], rng.random(5)
     null = [stats.spearmanr(few, order)[0] for order in itertools.permutations(other)]
     exact = np.mean(np.abs(null) >= abs(null[0]) - 1e-9)
-    assert sample_tests.spearman(few, other) == pytest.approx((5, null[0], exact))
+    assert sample_tests.spearman(few, other)[:3] == pytest.approx((5, null[0], exact))
 
 
 @seeded

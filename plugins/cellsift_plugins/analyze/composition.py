@@ -96,7 +96,10 @@ class Composition(Analyzer):
             st.warn_if_too_small(contrast, table["least_p"].min(), len(states), self.fdr, notes)
             tables.append(table)
         tests = pd.concat(tables)
-        return tests.iloc[np.lexsort((-tests["log2fc"].abs(), tests["p"]))]
+        # A cluster that expands shrinks its siblings' shares just as surely, but by less. So among
+        # the significant, the size of the change decides.
+        evidence = tests["p"].mask(tests["fdr"] <= self.fdr, 0)
+        return tests.iloc[np.lexsort((-tests["log2fc"].abs(), evidence))]
 
 
 def _draw_samples(table: Table, groups: Any, figure: Any) -> None:

@@ -125,7 +125,7 @@ class CompositionPca(Analyzer):
                     (index + 1, name, *spearman(score, x.to_numpy()))
                     for name, x in clinical.items()
                 ]
-                columns = ["component", "variable", "samples", "rho", "p"]
+                columns = ["component", "variable", "samples", "rho", "p", "p_by_t"]
                 yield "clinical", pd.DataFrame(rows, columns=columns)
         both: list[abundance.Denominator] = [self.denominator, "type", "all"]
         for denominator in dict.fromkeys(both):

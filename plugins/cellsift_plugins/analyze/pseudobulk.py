@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ _SUMS_AT_ONCE = 1 << 25
 
 
 class Pseudobulk(Analyzer):
-    """Genes that differ between groups within each cluster, by Welch's t on each sample's sums.
+    """Genes that differ between groups within each cluster, by a t test on each sample's sums.
 
     Sums become log2(count + 0.5), less the sample's median ratio to the genes' means. `fdr` is
     over one comparison's genes, and `fdr_overall` over those of every cluster and pair of groups.
@@ -19,6 +19,8 @@ class Pseudobulk(Analyzer):
 
     name = "pseudobulk"
 
+    test: Literal["moderated", "welch"] = "moderated"
+    """limma's t with a trend, which shares variances between genes, or Welch's, which does not."""
     min_cells: int = Field(10, ge=1)
     """A sample takes part if it has this many cells of the cluster."""
     min_samples: int = Field(3, ge=2)
@@ -77,20 +79,20 @@ class Pseudobulk(Analyzer):
         return gene_findings(
             list(rows.values()),
             tables,
-            f"Welch's t on samples' sums, FDR {self.fdr:g} over all comparisons",
+            f"t tests on samples' sums, FDR {self.fdr:g} over all comparisons",
             f"{self.min_samples} samples a side with {self.min_cells} cells of the cluster",
             notes,
         )
 
     def _test(self, first: Floats, second: Floats) -> dict[str, Any]:
-        from cellsift_plugins.numerics.sample_tests import welch
+        from cellsift_plugins.numerics.sample_tests import moderated_t, welch
 
         both, split = np.concatenate([first, second]), len(first)
         genes = np.flatnonzero((both >= self.min_count).sum(axis=0) >= min(split, len(second)))
         logs = np.log2(both[:, genes] + 0.5)
         if len(genes):
             logs -= np.median(logs - logs.mean(axis=0), axis=1, keepdims=True)
-        t, p = welch(logs[:split], logs[split:])
+        t, p = (welch if self.test == "welch" else moderated_t)(logs[:split], logs[split:])
         change = logs[split:].mean(axis=0) - logs[:split].mean(axis=0)
         return {"gene": genes, "log2fc": change, "t": t, "p": p}
 

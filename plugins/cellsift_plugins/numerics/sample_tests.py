@@ -7,14 +7,16 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import interpolate, optimize, special, stats
 
 from cellsift import Floats, Mask, Notes, Positions
 from cellsift_plugins.numerics.detection import benjamini_hochberg
 from cellsift_plugins.numerics.vectors import standardized_rows
 
 _EXACT_RANK_SUM_BELOW = 50  # as in R
-_EXACT_SPEARMAN_BELOW = 10
+_SHUFFLED_SPEARMAN_BELOW = 50
+_MOST_ORDERS = 50_000
+_FEWEST_FOR_A_TREND = 30
 
 
 class Contrast(NamedTuple):
@@ -102,20 +104,60 @@ def welch(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     return t, 2 * special.stdtr(freedom, -np.abs(t))
 
 
-def spearman(x: Floats, y: Floats) -> tuple[int, float, float]:
-    """The number of complete pairs, rho and its two-sided p, which is exact for a few pairs."""
+def moderated_t(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """As `welch`, but each pooled variance is drawn towards those of columns with a like mean.
+
+    This is limma's empirical Bayes t with a trend. With few samples it finds far more than Welch's.
+    """
+    freedom, columns = len(first) + len(second) - 2, first.shape[1]
+    variances = sum(each.var(axis=0) * len(each) for each in (first, second)) / freedom
+    if columns < _FEWEST_FOR_A_TREND or np.median(variances) < 1e-20:
+        return welch(first, second)
+    means = np.concatenate([first, second]).mean(axis=0)
+    knots = np.unique(np.quantile(means, np.linspace(0, 1, 4)))
+    basis = np.ones((columns, 1))
+    if len(knots) > 1:
+        basis = interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")(means)
+    logs = np.log(np.maximum(variances, 1e-5 * np.median(variances))) - _log_bias(freedom)
+    trend = basis @ np.linalg.lstsq(basis, logs)[0]
+    # The scatter about the trend, beyond that of sampling, says how much to trust it.
+    excess = ((logs - trend) ** 2).sum() / (columns - len(knots)) - special.polygamma(
+        1, freedom / 2
+    )
+    prior = 1e9
+    if excess > 1e-8:
+        prior = optimize.brentq(lambda d: special.polygamma(1, d / 2) - excess, 1e-6, prior)
+    shrunk = (prior * np.exp(trend + _log_bias(prior)) + freedom * variances) / (prior + freedom)
+    t = (second.mean(0) - first.mean(0)) / np.sqrt(shrunk * (1 / len(first) + 1 / len(second)))
+    return t, 2 * special.stdtr(min(freedom + prior, freedom * columns), -np.abs(t))
+
+
+def _log_bias(freedom: float) -> float:
+    """The mean log of a sample variance whose true value is 1."""
+    return float(special.digamma(freedom / 2) - np.log(freedom / 2))
+
+
+def spearman(x: Floats, y: Floats) -> tuple[int, float, float, float]:
+    """The number of complete pairs, rho, its two-sided p, and that p by the t approximation.
+
+    The approximation rejects too often in a small cohort, so there p comes from permutations.
+    """
     pairs = np.array([x, y])[:, ~(np.isnan(x) | np.isnan(y))]
     count = pairs.shape[1]
     if count < 3 or not np.ptp(pairs, axis=1).all():
-        return count, np.nan, np.nan
-    if count >= _EXACT_SPEARMAN_BELOW:
-        rho, p = stats.spearmanr(*pairs)
-        return count, rho, p
+        return count, np.nan, np.nan, np.nan
+    rho, approximate = stats.spearmanr(*pairs)
+    if count >= _SHUFFLED_SPEARMAN_BELOW:
+        return count, rho, approximate, approximate
     first, second = standardized_rows(stats.rankdata(pairs, axis=1))
-    rho = first @ second
-    return count, rho, np.mean(np.abs(first[_orders(count)] @ second) >= abs(rho) - 1e-9)
+    null = first[_orders(count)] @ second
+    return count, rho, np.mean(np.abs(null) >= abs(rho) - 1e-9), approximate
 
 
 @cache
 def _orders(count: int) -> Positions:
-    return np.array(list(itertools.permutations(range(count))), np.int8)
+    """Every order if they are few; else the given one and a fixed draw, the same for any seed."""
+    if math.factorial(count) <= _MOST_ORDERS:
+        return np.array(list(itertools.permutations(range(count))), np.int8)
+    orders = np.tile(np.arange(count, dtype=np.int8), (_MOST_ORDERS, 1))
+    return np.vstack([orders[0], np.random.default_rng(0).permuted(orders[1:], axis=1)])
