@@ -50,7 +50,7 @@ def rejections(seed, cells):
         {"signature": "none", "expression.max_p": 1},
     )
     found = cellsift.analyze(
-        run, metadata=patients, group="response", set=settings, data=adata, rng=seed
+        run, metadata=patients, group="response", set=settings, data=adata, rng=seed, jobs=1
     )
     shares = found["composition"].tables["tests"]
     tests = {

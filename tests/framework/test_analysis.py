@@ -131,6 +131,14 @@ def test_faults_in_the_options(options, message, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_slips_in_the_metadata_are_named(patients):
+    patients["age"] = ["<5", *range(9)]
+    assert "'age' (it holds <5)" in analysed(COMPOSITION, metadata=patients).notices[-1]
+    patients.loc[0, "response"] = "Full"
+    with pytest.raises(cellsift.InputError, match="look like one: Full, full"):
+        analysed(COMPOSITION, metadata=patients)
+
+
 def test_another_input_is_refused():
     with pytest.raises(cellsift.InputError, match="not the run's input"):
         analysed({"pseudobulk": {}}, data=small_cohort()[0][1:].copy())

@@ -97,6 +97,12 @@ def test_pca_and_its_refits(rng, columns):
 
 
 @seeded
+def test_identical_samples_have_tied_scores(rng):
+    scores = abundance.principal_components(rng.random((4, 30))[[0, 1, 2, 3, 3, 3, 3]], 2)[0]
+    assert (scores[3:] == scores[3]).all()
+
+
+@seeded
 def test_hellinger(rng):
     histograms, in_first = rng.poisson(6.0, (9, 12)).astype(float), np.arange(9) < 4
     shares = histograms / histograms.sum(axis=1, keepdims=True)

@@ -1,6 +1,7 @@
 """What is known about each sample: its group and its clinical variables."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,12 @@ def as_groups(values: Any, order: Sequence[str] | None, notices: list[str]) -> A
         raise InputError(f"'{values.name}' needs two groups or more, and has: {listed(present)}.")
     if len(present) > 2 and len(present) == texts.count():
         raise InputError(f"'{values.name}' differs for every sample, so it does not group them.")
+    plain = pd.Series([re.sub(r"\s|(?<=\D)\.$", "", name).casefold() for name in present], present)
+    if order is None and len(alike := plain.index[plain.duplicated(keep=False)]):
+        raise InputError(
+            f"'{values.name}' has groups that look like one: {listed(alike)}. Spell them alike, or "
+            "list all the groups with --group-order."
+        )
     ranked = values.dtype.kind in "biuf" or getattr(values.dtype, "ordered", False)
     if order is not None:
         order = [clean(str(name)) for name in order]
@@ -93,7 +100,8 @@ def as_numbers(table: Table, notices: list[str]) -> Table:
             numbers[name] = kinds.codes.where(kinds.codes >= 0, np.nan)
             notices.append(f"'{name}' is ranked as {' < '.join(map(str, kinds.categories))}.")
         elif len(kinds.categories) > 2:
-            unordered.append(f"'{name}' ({listed(kinds.categories, 4)})")
+            words = kinds.categories[pd.to_numeric(kinds.categories, errors="coerce").isna()]
+            unordered.append(f"'{name}' (it holds {listed(words if len(words) else column, 4)})")
     if unordered:
         notices.append(
             f"Not correlated with anything, being text with no order: {listed(unordered)}. "

@@ -46,6 +46,10 @@ class Composition(Analyzer):
         )
         tests.insert(3, "denominator", tests.pop("denominator"))
         main = tests[tests["denominator"] == next(iter(pools))]
+        if alone := np.count_nonzero(~states["type"].duplicated(keep=False)):
+            notes.notice(
+                f"{alone} clusters are alone in their major type, so not tested within it."
+            )
         notes.notice("The Fisher columns pool cells, so they describe and are no evidence.")
         if len(best := main.dropna(subset="p").drop_duplicates("cluster").head(8)):
             figures["shifts"] = partial(_draw_shifts, best, table, groups)

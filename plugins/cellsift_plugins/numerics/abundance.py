@@ -56,9 +56,10 @@ def principal_components(values: Floats, count: int) -> tuple[Floats, Floats, Fl
     from cellsift_plugins.numerics.spectra import truncated_svd
 
     scaled = standardized(values)
-    scores, squares, loadings = truncated_svd(scaled, count)
-    real = squares > 1e-8
-    return scores[:, real], squares[real] / (scaled**2).sum(), loadings[real]
+    _, squares, loadings = truncated_svd(scaled, len(scaled))  # asking for all makes it exact
+    real = np.flatnonzero(squares > 1e-8)[:count]
+    scores = (scaled @ loadings[real].T).round(10)  # so that identical samples tie when ranked
+    return scores, squares[real] / (scaled**2).sum(), loadings[real]
 
 
 def left_out_loadings(values: Floats, loadings: Floats) -> Floats:

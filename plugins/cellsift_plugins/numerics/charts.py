@@ -7,8 +7,8 @@ import numpy as np
 
 from cellsift import Floats, Positions
 
-# Okabe and Ito's colours, which most colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's colours (grey for their black), which most colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
 _MOST_TICKS = 70
 
 
@@ -38,7 +38,7 @@ def name_ticks(axis: Any, names: Iterable[object], **style: Any) -> None:
 def scatter_samples(axes: Any, x: Floats, y: Floats, groups: Any, legend: bool = True) -> None:
     """A point for each sample, in the colour of its group if there are groups."""
     codes = np.full(len(x), -1) if groups is None else groups.cat.codes.to_numpy()
-    axes.scatter(x[codes < 0], y[codes < 0], s=18, color="grey", zorder=3)
+    axes.scatter(x[codes < 0], y[codes < 0], s=18, color="black", zorder=3)
     names = [] if groups is None else list(map(short, groups.cat.categories))
     marks = [
         axes.scatter(x[codes == n], y[codes == n], s=18, color=colour(n), zorder=3)

@@ -18,13 +18,15 @@ def read_ranking(path: Path, column: str | None, notes: Notes) -> Any:
         if pd.Series([column]).str.fullmatch(f"{_NUMBER}|NA|NaN").all():  # an .rnk has no header
             first = pd.DataFrame([list(table.columns)], columns=table.columns, dtype=object)
             table = pd.concat([first, table], ignore_index=True)
+        else:
+            notes.notice(f"Genes are ranked by the column headed '{column}' in {path.name}.")
     if column not in table.columns[1:]:
         raise InputError(
             f"{path.name} needs a column of genes, then one of numbers. If it has more, name one "
             f"with the parameter `column`: {', '.join(table.columns[1:]) or 'it has none'}."
         )
     genes, values = table.iloc[:, 0].str.upper(), with_numbers(table[[column]])[column]
-    if values.dtype.kind not in "if":
+    if values.dtype.kind not in "if" or values.isna().all():
         texts = values.dropna()
         odd = texts[~texts.str.fullmatch(_NUMBER)].tolist() or texts.tolist() or ["nothing"]
         raise InputError(f"{path.name} must rank genes by plain numbers, and holds '{odd[0]}'.")

@@ -149,15 +149,18 @@ def spearman(x: Floats, y: Floats) -> tuple[int, float, float, float]:
     rho, approximate = stats.spearmanr(*pairs)
     if count >= _SHUFFLED_SPEARMAN_BELOW:
         return count, rho, approximate, approximate
-    first, second = standardized_rows(stats.rankdata(pairs, axis=1))
+    # Sorted, so that p does not depend on the order of the samples.
+    first, second = standardized_rows(np.sort(stats.rankdata(pairs, axis=1)))
     null = first[_orders(count)] @ second
+    if len(null) < math.factorial(count):
+        null = np.append(null, rho)
     return count, rho, np.mean(np.abs(null) >= abs(rho) - 1e-9), approximate
 
 
 @cache
 def _orders(count: int) -> Positions:
-    """Every order if they are few; else the given one and a fixed draw, the same for any seed."""
+    """Every order if they are few, and else a fixed draw, the same for any seed."""
     if math.factorial(count) <= _MOST_ORDERS:
         return np.array(list(itertools.permutations(range(count))), np.int8)
     orders = np.tile(np.arange(count, dtype=np.int8), (_MOST_ORDERS, 1))
-    return np.vstack([orders[0], np.random.default_rng(0).permuted(orders[1:], axis=1)])
+    return np.random.default_rng(0).permuted(orders, axis=1)
