@@ -7,6 +7,6 @@ from cellsift import hookimpl
 
 @hookimpl
 def cellsift_recipes() -> list[Path]:
-    """`icgs2` comes first, which makes it the demo's recipe."""
+    """`auto` comes first, which makes it the demo's recipe."""
     paths = Path(__file__).parent.glob("*.yaml")
-    return sorted(paths, key=lambda path: (path.stem != "icgs2", path.stem))
+    return sorted(paths, key=lambda path: (path.stem != "auto", path.stem))

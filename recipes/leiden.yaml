@@ -15,3 +15,6 @@ steps:
     resolution: 1                   # larger gives more clusters
     k: 20                           # neighbours
   markers: wilcoxon
+  annotate: [gene_sets, sample_diversity]
+  embed: umap
+  write: report

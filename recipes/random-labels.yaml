@@ -6,3 +6,6 @@ steps:
   reduce: {rank: 2}
   cluster: {use: random, clusters: 10}
   markers: none
+  annotate: none
+  embed: none
+  write: none

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -72,16 +73,23 @@ def parallel_map(function: Callable[[Item], Value], items: Iterable[Item]) -> It
     if pool is None:
         yield from map(function, remaining)
         return
-    window: deque[tuple[Item, Future[Value]]] = deque()
-    while True:
-        stop_if_cancelled()
-        for item in islice(remaining, 2 * pool.jobs - len(window)):
-            window.append((item, pool.submit(function, item)))
-        if not window:
-            return
-        if _thread.is_worker:
-            _work_while_waiting(function, window)
-        yield window.popleft()[1].result()
+    window: deque[tuple[list[Callable[[], Value]], Future[Value]]] = deque()
+    try:
+        while True:
+            stop_if_cancelled()
+            for item in islice(remaining, 2 * pool.jobs - len(window)):
+                # A cancelled task stays in the pool's queue, so its arrays go in a box that can be emptied.
+                box: list[Callable[[], Value]] = [partial(function, item)]
+                window.append((box, pool.submit(_run_boxed, box)))
+            if not window:
+                return
+            if _thread.is_worker:
+                _work_while_waiting(window)
+            yield window.popleft()[1].result()
+    finally:
+        for box, future in window:
+            if future.cancel():
+                box.clear()
 
 
 def spread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
@@ -112,18 +120,20 @@ def _limit_blas() -> Any:
     return threadpool_limits(1)
 
 
-def _work_while_waiting(
-    function: Callable[[Item], Value], window: deque[tuple[Item, Future[Value]]]
-) -> None:
+def _run_boxed(box: list[Callable[[], Value]]) -> Value:
+    return box.pop()()
+
+
+def _work_while_waiting(window: deque[tuple[list[Callable[[], Value]], Future[Value]]]) -> None:
     """Take back queued items until the first is done: workers that only waited would deadlock."""
     for position in range(len(window)):
         if window[0][1].done():
             return
-        item, future = window[position]
+        box, future = window[position]
         if future.cancel():
             finished: Future[Value] = Future()
-            finished.set_result(function(item))
-            window[position] = item, finished
+            finished.set_result(_run_boxed(box))
+            window[position] = box, finished
 
 
 def spans(length: int, step: int) -> list[slice]:

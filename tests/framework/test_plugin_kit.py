@@ -23,7 +23,13 @@ from support import QUICK, ROOT, optional_module
 KINDS = sorted(
     path.name.split(".")[0] for path in (ROOT / "framework/cellsift/kit/templates/kinds").iterdir()
 )
-NEED_FILES = ("read", "write", "analyze")  # tests of their own give these their inputs
+NEED_FILES = (
+    "read",
+    "write",
+    "analyze",
+    "enrich",
+    "match",
+)  # tests of their own give these their inputs
 
 
 @pytest.mark.parametrize(

@@ -91,14 +91,14 @@ def test_pagerank_against_networkx(expression):
     ],
 )
 def test_samplers_favour_a_rare_type(name, options):
-    adata = simulated(4000, 2)
+    adata = simulated(6000, 3)
     adata = adata[
         (adata.obs["label"] == "type0")
         | (adata.obs.groupby("label", observed=True).cumcount() < 30)
     ]
     chosen = stage("sample", name, size=150, **options)(expression=logged(matrix_of(adata.X)))
     assert len(chosen) == 150
-    assert (adata.obs["label"].iloc[chosen] == "type1").sum() >= 4  # chance gives 1.3
+    assert (adata.obs["label"].iloc[chosen] == "type2").sum() >= 4  # chance gives 1.2
 
 
 def brute_force_modules(values, rho):

@@ -5,7 +5,7 @@ import pytest
 import cellsift
 from support import ari, labelled, optional_module, simulated
 
-RECIPES = ["icgs2", "arbol", "arbol-r", "icgs2-tiered", "arbol-sampled"]
+RECIPES = ["auto", "icgs2", "arbol", "arbol-r", "icgs2-tiered", "arbol-sampled"]
 HARMONY = {"set": {"integrate": "harmony"}, "batch_key": "batch"}
 
 
@@ -27,7 +27,7 @@ def test_planted_types_are_found_whatever_the_jobs(recipe):
 
 @pytest.mark.parametrize("recipe", [name for name in RECIPES if name != "arbol-r"])
 def test_noise_is_one_cluster(recipe, tmp_path):
-    result = cellsift.run(simulated(700, 1), recipe, output=tmp_path)
+    result = run(simulated(700, 1), recipe, output=tmp_path)
     assert set(cellsift.load(tmp_path).cells["leaf"]) == {"T0C0"}
     assert any("one cluster" in notice for notice in result.notices)
 

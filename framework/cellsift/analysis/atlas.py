@@ -13,7 +13,7 @@ import pandas as pd
 
 from cellsift.arrays import Labels, Mask, Table
 from cellsift.data.matrix import Matrix
-from cellsift.data.tables import clean
+from cellsift.data.tables import clean_name
 from cellsift.errors import InputError, unknown
 from cellsift.results.folder import load
 from cellsift.results.reopen import cells_of
@@ -109,7 +109,7 @@ def as_text(column: Any) -> Any:
     """Values as names, so that 7, 7.0 and "7" are one sample. Blanks are missing."""
     codes, values = column.factorize()
     whole = (int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in values)
-    texts = np.array([*(clean(str(value)) or None for value in whole), None], dtype=object)
+    texts = np.array([*(clean_name(str(value)) or None for value in whole), None], dtype=object)
     return pd.Series(texts[codes], dtype=object)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cellsift.analysis.atlas import as_text
 from cellsift.arrays import Table
-from cellsift.data.tables import clean, read_table, with_numbers
+from cellsift.data.tables import clean_name, read_table, with_numbers
 from cellsift.errors import InputError, unknown
 
 
@@ -72,7 +72,7 @@ def as_groups(values: Any, order: Sequence[str] | None, notices: list[str]) -> A
         )
     ranked = values.dtype.kind in "biuf" or getattr(values.dtype, "ordered", False)
     if order is not None:
-        order = [clean(str(name)) for name in order]
+        order = [clean_name(str(name)) for name in order]
         if stray := next((name for name in order if name not in present), None):
             raise InputError(unknown("group", stray, present))
         if sorted(order) != sorted(present):

@@ -129,6 +129,13 @@ def _restore(block: Block, parent: Result, preparing: list[Step]) -> None:
         cells["cluster"].to_numpy(np.intp), None, cells["score"].to_numpy(), low_score, paths
     )
     block.state = block.state.updated(clusters=clusters)
+    states, leaves = (
+        parent.cells["leaf"].mask(parent.cells["leaf"].isin(parent.clusters["leaf"])).factorize()
+    )
+    if len(leaves):
+        block.state = block.state.updated(
+            finer=Clusters(states, paths=list(map(node_path, leaves)))
+        )
     block.stops = {
         path: stop
         for path, stop in zip(paths, parent.clusters["stop"], strict=True)

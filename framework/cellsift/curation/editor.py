@@ -120,6 +120,9 @@ class Editor:
             grown.score,
             grown.low_score,
         )
+        if finer := state.get("finer"):  # the old states' ids would mean other cells now
+            gone = np.isin(np.arange(len(finer.labels)), state.counts.cell_positions[inside])
+            state = state.updated(finer=replace(finer, labels=np.where(gone, -1, finer.labels)))
         self._set(state, Clusters(labels, None, score, low, [*before.leaves(), *grown.leaves()]))
         self.names = {
             leaf: name for leaf, name in self.names.items() if not f"{leaf}.".startswith(f"{node}.")

@@ -29,7 +29,12 @@ def check_wiring(steps: Sequence[Step | Recursion], place: Place | None) -> None
             if inner := next(filter(writes, step.steps), None):
                 raise fault(inner.place, inner.id, "this must come after the `recurse` block.")
             check_wiring(step.steps, step.place)
-            filled = filled - set(registry().kinds["cluster"].outdates) | {"clusters"}
+            if step.gives_clusters:
+                filled = filled - set(registry().kinds["cluster"].outdates) | {"clusters"}
+            elif awaiting_assign or "clusters" not in filled:
+                raise fault(
+                    step.place, step.id, "`within_clusters` needs every cell to have a cluster."
+                )
             continue
         for stage in step.stages:
             _check_inputs(step, stage, filled, qualities)

@@ -60,16 +60,24 @@ def _walk(steps: Spec, prefix: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str
             yield from _walk(step["steps"], (*prefix, step_id))
 
 
-def _holder(steps: Spec, step_id: str, place: Place | None) -> Spec:
-    """The block with this step. An id at the top wins; any other must be unique."""
-    if step_id in steps:
-        return steps
-    found = {".".join(path): block for path, block in _walk(steps) if path[-1] == step_id}
+def _holders(steps: Spec, step_id: str, place: Place | None) -> list[Spec]:
+    """The blocks with this step: the top level if it has it, or else every `recurse` block that does."""
+    found = (
+        [steps]
+        if step_id in steps
+        else [block for path, block in _walk(steps) if path[-1] == step_id]
+    )
     if not found:
         raise fault(place, "", unknown("step", step_id, [path[-1] for path, _ in _walk(steps)]))
-    if len(found) > 1:
-        raise fault(place, step_id, f"several steps have this id. Write {' or '.join(found)}.")
-    return next(iter(found.values()))
+    return found
+
+
+def _holder(steps: Spec, step_id: str, place: Place | None) -> Spec:
+    first, *others = _holders(steps, step_id, place)
+    if others:
+        paths = " or ".join(".".join(path) for path, _ in _walk(steps) if path[-1] == step_id)
+        raise fault(place, step_id, f"several steps have this id. Write {paths}.")
+    return first
 
 
 def _insert(steps: Spec, step_id: str, step: Spec, place: Place | None) -> None:
@@ -92,7 +100,15 @@ def _change(steps: Spec, step_id: str, change: Any, place: Place | None) -> None
             spec.put(name, value, place_of(given, name))
         steps.put("read", spec, place)
         return
-    block = _holder(steps, step_id, place)
+    blocks = _holders(steps, step_id, place)
+    # Blocks that say the same for a step change together, so that one --set turns on integration.
+    if any(block[step_id] != blocks[0][step_id] for block in blocks):
+        _holder(steps, step_id, place)
+    for block in blocks:
+        _change_step(block, step_id, change, place)
+
+
+def _change_step(block: Spec, step_id: str, change: Any, place: Place | None) -> None:
     old = block[step_id]
     if change is None:
         del block[step_id]

@@ -41,7 +41,9 @@ class Limits(BaseModel):
     min_cells: int = Field(100, ge=2)
     """A node with fewer cells is a leaf."""
     max_depth: int = Field(10, ge=1, le=100)
-    """The deepest tier."""
+    """How many tiers it may add."""
+    within_clusters: bool = False
+    """Split the clusters found so far into finer leaves, and leave `cluster` as it is."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,10 @@ class Recursion:
     limits: Limits
     steps: tuple[Step, ...]
     place: Place | None = field(default=None, compare=False)
-    gives_clusters = True
+
+    @property
+    def gives_clusters(self) -> bool:
+        return not self.limits.within_clusters
 
     @property
     def stages(self) -> tuple[Stage[Any], ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellsift.arrays import Floats, Positions, Table
+from cellsift.arrays import Floats, Labels, Positions, Table
 from cellsift.data.cells import Cells
 from cellsift.recipes.recipe import Recipe
 from cellsift.registry import registry
@@ -16,9 +16,10 @@ from cellsift.results.reference import Reference
 from cellsift.results.result import Result
 from cellsift.results.tree import Tree, node_id
 from cellsift.runner.cache import digest, versions
+from cellsift.runner.recursion import evidence_by_node
 from cellsift.runner.state import State
 from cellsift.runner.steps import Block
-from cellsift.stages.values import Clusters
+from cellsift.stages.values import Clusters, NodePath
 
 DROPPED = "dropped"
 """The reason, and the status, of cells that curation removed."""
@@ -32,11 +33,16 @@ def assemble(recipe: Recipe, block: Block) -> Result:
     nodes.insert(
         4, "stop", nodes["node"].map(stops).where(nodes["cluster"].notna()).astype("string")
     )
+    evidence = block.evidence | evidence_by_node(clusters)
+    by_node = pd.DataFrame.from_dict({node_id(path): evidence[path] for path in evidence}, "index")
+    nodes = nodes.join(by_node, on="node") if evidence else nodes
     leaves = nodes[nodes["cluster"].notna()].sort_values("cluster")
     names = leaves["name"].to_numpy(object)
     summary = leaves.drop(columns="parent").rename(columns={"node": "leaf"}).reset_index(drop=True)
     first = ["cluster", "name", "leaf"]
     cells = _cell_table(state, clusters, names)
+    if "finer" in state:
+        summary["states"] = summary["cluster"].map(cells.groupby("cluster")["leaf"].nunique())
     return Result(
         cells=cells,
         clusters=summary[first + [column for column in summary if column not in first]],
@@ -86,21 +92,37 @@ def _cell_table(state: State, clusters: Clusters, names: Any) -> Table:
     for cells, reasons in state.dropped:
         status[cells] = [why if why == DROPPED else f"filtered:{why}" for why in reasons]
 
-    def by_cluster(texts: Any) -> Any:
-        return pd.array(texts, dtype="string").take(labels, allow_fill=True)
+    leaves, paths = _finest(labels, clusters, state.get("finer"))
 
-    paths = clusters.leaves()
+    def texts(choices: Any, chosen: Labels) -> Any:
+        return pd.array(choices, dtype="string").take(chosen, allow_fill=True)
+
     table = {
         "cell": pd.array(state.cells.metadata.index, dtype="string"),
         "cluster": pd.arrays.IntegerArray(labels.astype(np.int64), labels < 0),
-        "name": by_cluster(names),
-        "leaf": by_cluster([node_id(path) for path in paths]),
+        "name": texts(names, labels),
+        "leaf": texts([node_id(path) for path in paths], leaves),
         "score": score.round(4),
         "status": pd.array(status, dtype="string"),
     }
-    for tier in range(1, max(1, *map(len, paths)) + 1):
-        table[f"tier{tier}"] = by_cluster([node_id(path[:tier]) for path in paths])
+    for tier in range(1, max(1, *(len(paths[n]) for n in np.unique(leaves[kept]))) + 1):
+        table[f"tier{tier}"] = texts([node_id(path[:tier]) for path in paths], leaves)
     return pd.DataFrame(table)
+
+
+def _finest(
+    labels: Labels, clusters: Clusters, finer: Clusters | None
+) -> tuple[Labels, list[NodePath]]:
+    """Each input cell's leaf: a finer state if it has one under its cluster, or else the cluster."""
+    paths = list(clusters.leaves())
+    if finer is None:
+        return labels, paths
+    under = np.zeros((len(paths) + 1, len(finer.leaves()) + 1), bool)  # the spares answer for -1
+    under[:-1, :-1] = [[state[: len(path)] == path for state in finer.leaves()] for path in paths]
+    return np.where(under[labels, finer.labels], len(paths) + finer.labels, labels), [
+        *paths,
+        *finer.leaves(),
+    ]
 
 
 def _marker_table(state: State) -> Table:

@@ -19,21 +19,32 @@ from cellsift.stages.values import Clusters, NodePath
 
 def grow_tree(outer: Block, recursion: Recursion, executor: Executor, root: NodePath = ()) -> None:
     """Give `outer`'s cells the leaves of the tree as their clusters. Nodes run on `executor`."""
-    record = outer.started(recursion.id, "recurse")
+    state, record = outer.state, outer.started(recursion.id, "recurse")
+    roots = {root: state.counts.cell_positions}
+    if not recursion.gives_clusters:
+        above: Clusters = state["clusters"]
+        roots = {path: roots[root][above.labels == n] for n, path in enumerate(above.leaves())}
     with measuring(record):
-        nodes, leaves = _split_all(outer, recursion, executor, root)
-
-    state = outer.state
+        nodes, leaves, stops = _split_all(outer, recursion, executor, roots)
     for path in sorted(nodes):
         outer.records += nodes[path].records
-        for cells, reasons in nodes[path].state.dropped:
+        outer.evidence |= evidence_by_node(nodes[path].state["clusters"], path)
+    clusters = _leaves_as_clusters(state.cells.counts.n_cells, nodes, leaves)
+
+    if recursion.gives_clusters:
+        for cells, reasons in (
+            each for path in sorted(nodes) for each in nodes[path].state.dropped
+        ):
             state = state.dropping(cells, reasons)
-    if root in nodes:
-        state = replace(state, embedded=nodes[root].state.embedded)
-    if any("batch" in stage.inputs() for stage in recursion.stages):
-        state = state.updated(integrated=True)
-    clusters = _leaves_as_clusters(state, nodes, leaves)
-    outer.state = state.without(Clusterer.outdates).updated(clusters=clusters.by_size())
+        if root in nodes:
+            state = replace(state, embedded=nodes[root].state.embedded)
+        if any("batch" in stage.inputs() for stage in recursion.stages):
+            state = state.updated(integrated=True)
+        own = clusters.take(state.counts.cell_positions).by_size()
+        outer.state = state.without(Clusterer.outdates).updated(clusters=own)
+        outer.stops |= stops
+    else:
+        outer.state = state.updated(finer=clusters)
 
     keys = [outer.key, *(nodes[path].key for path in sorted(nodes))]
     outer.key = digest(keys, sorted(leaves)) if all(keys) else None
@@ -44,18 +55,32 @@ def grow_tree(outer: Block, recursion: Recursion, executor: Executor, root: Node
     outer.finished(record)
 
 
+def evidence_by_node(clusters: Clusters, above: NodePath = ()) -> dict[NodePath, dict[str, float]]:
+    return {
+        (*above, *path): {name: float(values[n]) for name, values in clusters.evidence.items()}
+        for n, path in enumerate(clusters.leaves())
+        if path and clusters.evidence
+    }
+
+
 def _split_all(
-    outer: Block, recursion: Recursion, executor: Executor, root: NodePath
-) -> tuple[dict[NodePath, Block], dict[NodePath, Positions]]:
-    """The nodes that ran, and each leaf's cells as positions in the input."""
+    outer: Block, recursion: Recursion, executor: Executor, roots: dict[NodePath, Positions]
+) -> tuple[dict[NodePath, Block], dict[NodePath, Positions], dict[NodePath, str]]:
+    """The nodes that ran, each leaf's cells as positions in the input, and why it stopped."""
     counts, observers = outer.state.counts, outer.observers
     nodes: dict[NodePath, Block] = {}
     leaves: dict[NodePath, Positions] = {}
+    stops: dict[NodePath, str] = {}
     running: set[Future[Block]] = set()
 
     def visit(path: NodePath, cells: Positions, parent_key: str | None) -> None:
-        if reason := _beyond_limits(recursion.limits, path, len(cells)):
-            leaves[path], outer.stops[path] = cells, reason
+        top = (
+            0
+            if recursion.gives_clusters
+            else next(n for n in range(len(path) + 1) if path[:n] in roots)
+        )
+        if reason := _beyond_limits(recursion.limits, path[top:], len(cells)):
+            leaves[path], stops[path] = cells, reason
             return
         state = State(outer.state.cells, replace(counts, cell_positions=cells))
         key = parent_key and digest(parent_key, path)
@@ -64,7 +89,8 @@ def _split_all(
         if observers:
             observers.cellsift_node_started(node=node_id(path), cells=len(cells))
 
-    visit(root, counts.cell_positions, outer.key)
+    for root, cells in roots.items():
+        visit(root, cells, outer.key)
     while running:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             running.remove(future)
@@ -78,12 +104,12 @@ def _split_all(
                 visit((*path, child), cells[clusters.labels == child], node.key)
             if not children:
                 leaves[path] = cells
-                outer.stops[path] = node.stops.get(path, "the clustering gave one cluster")
+                stops[path] = node.stops.get(path, "the clustering gave one cluster")
             if observers:
                 observers.cellsift_node_finished(
                     node=node_id(path), children=children, records=node.records
                 )
-    return nodes, leaves
+    return nodes, leaves, stops
 
 
 def _beyond_limits(limits: Limits, path: NodePath, cells: int) -> str | None:
@@ -102,10 +128,10 @@ def _split(node: Block, steps: tuple[Step, ...]) -> Block:
 
 
 def _leaves_as_clusters(
-    state: State, nodes: dict[NodePath, Block], leaves: dict[NodePath, Positions]
+    total: int, nodes: dict[NodePath, Block], leaves: dict[NodePath, Positions]
 ) -> Clusters:
-    """A cell's score is the one from its deepest split that gave scores."""
-    total, paths = state.cells.counts.n_cells, sorted(leaves)
+    """Over all the input's cells. A cell's score is the one from its deepest split that gave scores."""
+    paths = sorted(leaves)
     labels, score, low = np.full(total, -1), np.full(total, np.nan), np.zeros(total, bool)
     for label, path in enumerate(paths):
         labels[leaves[path]] = label
@@ -114,5 +140,4 @@ def _leaves_as_clusters(
         if path not in leaves and split.score is not None:
             score[cells] = split.score
             low[cells] = False if split.low_score is None else split.low_score
-    here = state.counts.cell_positions
-    return Clusters(labels[here], score=score[here], low_score=low[here], paths=paths)
+    return Clusters(labels, score=score, low_score=low, paths=paths)

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pluggy
 
+from cellsift.arrays import Labels, Positions
 from cellsift.data.cells import Cells
 from cellsift.errors import InputError
 from cellsift.recipes.check import writes
@@ -51,12 +53,25 @@ def execute(
     with observed(recipe, cells, observers) as hooks:
         block = first_block(cells, seed, cache, hooks)
         steps = [step for step in wanted_steps(recipe.steps, report) if not writes(step)]
+        block.state = block.state.updated(recluster=partial(_reclustered, steps, cells, executor))
         block.run(steps, partial(grow_tree, executor=executor))
         result = with_files(assemble(recipe, block), recipe, block, report)
         if cache:
             cache.trim()
         hooks.cellsift_run_finished(result=result)
     return result
+
+
+def _reclustered(
+    steps: list[Step | Recursion], cells: Cells, executor: Executor, chosen: Positions, seed: int
+) -> Labels:
+    """The clusters of these cells of the input on their own, with -1 for any that are filtered."""
+    block = Block(State(cells, cells.counts.take(chosen)), seed)
+    last = max(n for n, step in enumerate(steps) if step.gives_clusters)
+    block.run(steps[: last + 1], partial(grow_tree, executor=executor))
+    labels = np.full(cells.counts.n_cells, -1)
+    labels[block.state.counts.cell_positions] = block.state["clusters"].labels
+    return labels[chosen]
 
 
 def with_files(result: Result, recipe: Recipe, block: Block, report: bool) -> Result:

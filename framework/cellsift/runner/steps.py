@@ -38,6 +38,8 @@ class Block:
     records: list[StepRecord] = field(default_factory=list)
     stops: dict[NodePath, str] = field(default_factory=dict)
     """Why each leaf was not split."""
+    evidence: dict[NodePath, dict[str, float]] = field(default_factory=dict)
+    """Why each node stands apart from its siblings."""
 
     def run(
         self,

@@ -160,6 +160,8 @@ class _GivesClusters(Stage[Clusters]):
         self.expect(value.score is None or _is_array(value.score, "f", items), "a score for each")
         flags = value.low_score
         self.expect(flags is None or _is_array(flags, "b", items), "`low_score` as a mask")
+        complete = all(len(each) >= value.count for each in value.evidence.values())
+        self.expect(complete, "`evidence` with a number for each cluster")
         checked: Clusters = replace(value, labels=value.labels.astype(np.intp))
         return checked
 
@@ -249,10 +251,22 @@ class Taxonomist(Stage[Tree]):
 
 
 class Annotator(Stage[Table]):
-    """Describes nodes, in a table indexed by their ids. A column `name` names the clusters."""
+    """Describes nodes, in a table indexed by their ids. A column `name` names the clusters.
+
+    `recluster(cells, seed)` gives the labels from running the recipe again on these cells of the input.
+    """
 
     kind, gives = "annotate", "annotations"
-    reads = ("clusters", "expression", "counts", "tree", "taxonomy", "markers", "samples")
+    reads = (
+        "clusters",
+        "expression",
+        "counts",
+        "tree",
+        "taxonomy",
+        "markers",
+        "samples",
+        "recluster",
+    )
 
     def check(self, value: Any, inputs: Inputs) -> Table:
         trees = [inputs[name] for name in ("tree", "taxonomy") if name in inputs]
@@ -376,5 +390,5 @@ def _on_the_same_tree(state: State, value: Clusters) -> Clusters:
     """Labels that keep the old numbers keep the old leaves."""
     before: Clusters = state["clusters"]
     if value.paths is None and value.count <= before.count:
-        return replace(value, paths=before.paths)
+        return replace(value, paths=before.paths, evidence={**before.evidence, **value.evidence})
     return value

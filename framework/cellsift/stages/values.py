@@ -1,7 +1,7 @@
 """The values that pass between stages."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -64,6 +64,8 @@ class Clusters:
     """The items whose score is too low to trust."""
     paths: Sequence[NodePath] | None = None
     """Each cluster's leaf in the tree. None for a flat grouping."""
+    evidence: Mapping[str, Floats] = field(default_factory=dict)
+    """Numbers by name, one for each cluster, on why it stands apart. They go in `clusters.tsv`."""
 
     @classmethod
     def single(cls, items: int) -> "Clusters":
@@ -83,7 +85,7 @@ class Clusters:
             return self.paths
         return [(cluster,) for cluster in range(self.count)] if self.count > 1 else [()]
 
-    def take(self, items: Mask) -> "Clusters":
+    def take(self, items: Mask | Positions) -> "Clusters":
         score, low = (
             None if each is None else each[items] for each in (self.score, self.low_score)
         )
@@ -96,4 +98,5 @@ class Clusters:
         numbers = np.full(self.count + 1, -1)  # the spare last entry keeps -1 as it is
         numbers[ranked] = np.arange(len(ranked))
         paths = None if self.paths is None else [self.paths[cluster] for cluster in ranked]
-        return replace(self, labels=numbers[self.labels], paths=paths)
+        evidence = {name: values[ranked] for name, values in self.evidence.items()}
+        return replace(self, labels=numbers[self.labels], paths=paths, evidence=evidence)

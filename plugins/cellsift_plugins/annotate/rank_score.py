@@ -65,15 +65,11 @@ class RankScore(Annotator):
         self, expression: Matrix, labels: Labels, rng: np.random.Generator
     ) -> list[list[str]]:
         """Each group's marker symbols, best first."""
-        from cellsift_plugins.numerics.rank_sums import log_two_sided_p
+        from cellsift_plugins.numerics.rank_score import by_rank_score
 
         clusters = Clusters(labels)
         table = self.markers(expression=expression, clusters=clusters, rng=rng)
-        if {"log2fc", "share_in", "share_out"} <= set(table.columns):
-            surprise = np.maximum(-log_two_sided_p(table["score"]) - np.log(expression.n_genes), 0)
-            # The 0.01 keeps a gene that no other cell detects from swamping the other two terms.
-            merit = surprise * table["log2fc"] * table["share_in"] / (table["share_out"] + 0.01)
-            table = table.iloc[np.argsort(-merit.to_numpy(), kind="stable")]
+        table = by_rank_score(table, expression.n_genes)
         symbols = dict(zip(expression.genes.names, expression.genes.symbols, strict=True))
         best = table.groupby("cluster").head(self.genes + _SPARE_GENES)
         return [

@@ -1,7 +1,8 @@
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import PositiveFloat
 
 from cellsift import Floats, Matrix, Normalizer, Positions, Scale, Sparse, Transform
 from cellsift_plugins.numerics.scales import as_log2
@@ -26,8 +27,9 @@ class LogCp10k(Normalizer):
 
     name = "log_cp10k"
 
-    total: float = Field(10_000, gt=0)
-    """What each cell's counts are scaled to sum to."""
+    total: PositiveFloat | Literal["median"] = 10_000
+    """What each cell's counts are scaled to sum to: a number, or the cells' median."""
 
     def run(self, counts: Matrix) -> Transform:
-        return Log2Transform(counts.scale, self.total)
+        total = float(np.median(counts.totals)) if self.total == "median" else self.total
+        return Log2Transform(counts.scale, total)

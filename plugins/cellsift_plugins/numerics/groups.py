@@ -97,6 +97,16 @@ def best_linear_scores(
     return np.concatenate(labels), np.concatenate(scores)
 
 
+def centred_lengths(matrix: Matrix) -> Floats:
+    """The length of each cell's profile about its own mean, which turns a product into a correlation."""
+    genes = matrix.n_genes
+    squares = matrix.map_blocks(
+        lambda block, _: block.power(2).sum(axis=1) - block.sum(axis=1) ** 2 / genes
+    )
+    lengths: Floats = np.sqrt(np.maximum(np.concatenate(list(squares)), 1e-12))
+    return lengths
+
+
 def at_most(labels: Labels, limit: int, rng: np.random.Generator) -> Positions:
     """The labelled items, with a random `limit` of them from any larger group. Ascending."""
     members = groups(labels + 1, int(labels.max()) + 2)[1:]

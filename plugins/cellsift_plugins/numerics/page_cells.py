@@ -49,7 +49,9 @@ def columns(result: Result, cells: Positions, measures: Table, room: Room) -> di
     if result.layout is None:
         return {}
     sample, reserve = result.run["input"]["sample_key"], room.left // 3  # the reserve is for genes
-    tiers = result.cells.filter(regex=r"^tier\d+$").iloc[:, :-1]  # the last is the clusters again
+    tiers = result.cells.filter(regex=r"^tier\d+$")
+    if result.cells["leaf"].nunique() == len(result.clusters):
+        tiers = tiers.iloc[:, :-1]  # the last is the clusters again
     found = {f"Tier {name[4:]}": column for name, column in tiers.items()}
     if "cell_type" in result.clusters:
         found = {"Cell type": result.clusters["cell_type"].reindex(result.cluster_codes)} | found

@@ -38,9 +38,10 @@ class Pca(Reducer):
         spectrum = squares / (len(values) - 1)
         evidence = {"values": values, "spectrum": spectrum}
         notes.record(variances=spectrum.astype(float).round(4))
-        if self.signal and not len(self.signal(**evidence, rng=rng, notes=notes)):
+        if self.signal and not len(kept := self.signal(**evidence, rng=rng, notes=notes)):
             raise OnePopulation("no component stands above noise")
-        kept = self.rank(**evidence, rng=rng, notes=notes)
+        if self.rank != self.signal:
+            kept = self.rank(**evidence, rng=rng, notes=notes)
         kept = kept[kept < min(values.shape)]
         kept = kept if len(kept) > 2 else np.arange(2)
         if kept[-1] >= count:

@@ -88,7 +88,7 @@ class LouvainPageRank(PageRank):
 
 
 def _communities(nearest: Positions, resolution: float, rng: np.random.Generator) -> list[Labels]:
-    """Louvain's first pass, which keeps rare types apart; and its last, as the first can shatter common ones."""
+    """Louvain's first pass, which keeps rare types apart, and its last, which keeps common ones whole."""
     from cellsift_plugins.numerics.graphs import undirected_graph
     from cellsift_plugins.numerics.louvain import louvain
 

@@ -5,7 +5,7 @@ opening: >-
   {version}, using the recipe {recipe}{cite} and seed {seed}.
 recurse: >-
   Cells were clustered in tiers{cite}, repeating the following steps within each cluster of
-  {min_cells} or more cells, down to tier {max_depth}.
+  {min_cells} or more cells, for up to {max_depth} tiers.
 after: The leaves of this tree were taken as the clusters.
 curated: The clusters were then curated ({edits} edits, listed in run.json), and described again.
 closing: "The number of clusters was {clusters}."
@@ -27,6 +27,10 @@ kinds:
 
 stages:
   filter.basic: empty cells and genes
+  select.excess_variance: the {genes} genes with the most variance for their mean
+  refine.specific_genes: merging neighbours with under {min_share} of their transcripts in specific genes
+  refine.real_splits: a test of each split against one simulated population (family-wise error {alpha})
+  refine.confidence: each cell's probability of belonging, from its correlations with the centroids
   filter.qc: cells of poor quality, by limits on counts, genes and mitochondrial share in each sample
   filter.protein_coding: genes that do not code for proteins
   filter.fold_variable: genes that vary too little (the threshold started at {fold:g}-fold)

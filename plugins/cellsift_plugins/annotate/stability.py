@@ -1,0 +1,49 @@
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Annotator, Clusters, Labels, Matrix, Positions, Table, Tree
+
+
+class Stability(Annotator):
+    """How well each cluster comes back when the recipe runs again on random parts of the cells.
+
+    Gives `stability`, the mean Jaccard index with the best-matching new cluster (Hennig 2007).
+    """
+
+    name = "stability"
+
+    resamples: int = Field(10, ge=0)
+    """How many times the recipe runs again."""
+    share: float = Field(0.8, gt=0, lt=1)
+    """The share of the cells in each."""
+
+    def run(
+        self,
+        counts: Matrix,
+        clusters: Clusters,
+        tree: Tree,
+        rng: np.random.Generator,
+        recluster: Callable[[Positions, int], Labels] | None = None,
+    ) -> Table:
+        import pandas as pd
+
+        from cellsift_plugins.numerics.groups import cross_counts
+
+        if recluster is None or not self.resamples:
+            return pd.DataFrame()
+        indices = []
+        for _ in range(self.resamples):
+            cells = np.sort(
+                rng.permutation(counts.n_cells)[: int(np.ceil(self.share * counts.n_cells))]
+            )
+            before, after = (
+                clusters.labels[cells],
+                recluster(counts.cell_positions[cells], int(rng.integers(2**31))),
+            )
+            both = cross_counts(before, after, (clusters.count, after.max() + 1))
+            sizes = np.bincount(before, minlength=clusters.count)
+            jaccard = (both / np.maximum(sizes[:, None] + both.sum(axis=0) - both, 1)).max(axis=1)
+            indices.append(np.where(sizes > 0, jaccard, np.nan))
+        return pd.DataFrame(indices, columns=list(tree.leaves)).mean().to_frame("stability")

@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+from pydantic import Field
+
+from cellsift import Clusters, Labels, MarkerTest, Matrix, Refiner, use
+
+_FIT_CELLS = 20_000
+
+
+class Confidence(Refiner):
+    """Changes no cluster, but scores each cell with the probability that it belongs to its own.
+
+    The probabilities are a softmax of the cell's correlations with the clusters' centroids over their
+    markers, at the one temperature that predicts the labels best. Under 0.5 is `low_score`.
+    """
+
+    name = "confidence"
+
+    markers: MarkerTest = use("markerfinder", top=30)
+    """The genes on which cells are compared."""
+    max_cells: int = Field(1000, ge=10)
+    """A larger cluster's markers and centroid come from a random sample of this many cells."""
+
+    def run(
+        self,
+        expression: Matrix,
+        clusters: Clusters,
+        rng: np.random.Generator,
+        removed_batch: Labels | None = None,
+    ) -> Clusters:
+        from scipy import optimize, special
+
+        from cellsift_plugins.numerics.groups import at_most, centred_lengths, group_sums
+        from cellsift_plugins.numerics.vectors import standardized_rows
+
+        cells, logged = at_most(clusters.labels, self.max_cells, rng), expression.for_testing()
+        sample, batch = (
+            Clusters(clusters.labels[cells]),
+            None if removed_batch is None else removed_batch[cells],
+        )
+        names = set(
+            self.markers(
+                expression=logged.take(cells), clusters=sample, removed_batch=batch, rng=rng
+            )["gene"]
+        )
+        logged = logged.take(
+            genes=np.array([name in names or not names for name in logged.genes.names])
+        )
+        centroids = standardized_rows(
+            group_sums(logged.take(cells), sample.labels, clusters.count)[0]
+        )
+        rho = logged.project(centroids.T.astype(np.float32)) / centred_lengths(logged)[:, None]
+
+        def own_log_probability(log_sharpness: float, rows: Labels) -> np.ndarray:
+            logs = special.log_softmax(np.exp(log_sharpness) * rho[rows], axis=1)
+            return np.asarray(logs[np.arange(len(rows)), clusters.labels[rows]])
+
+        fitted = rng.permutation(len(rho))[:_FIT_CELLS]
+        best = optimize.minimize_scalar(
+            lambda x: -own_log_probability(x, fitted).mean(), bounds=(-3, 5)
+        )
+        score = np.exp(own_log_probability(best.x, np.arange(len(rho))))
+        return replace(clusters, score=score, low_score=score < 0.5)

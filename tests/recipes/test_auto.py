@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import cellsift
+from cellsift import Clusters, OnePopulation
+from support import ari, labelled, logged, matrix_of, simulated, stage
+
+
+def run(data, recipe="auto", **options):
+    return cellsift.run(data, recipe, **{"report": False} | options)
+
+
+@pytest.fixture(scope="module")
+def with_states():
+    """Four types. Half of the first turns a tenth of its genes up threefold: a state, not a type."""
+    adata, rng = simulated(1200, 4, genes=2000), np.random.default_rng(0)
+    excited = ((adata.obs["label"] == "type0") & (np.arange(1200) % 2 == 0)).to_numpy()
+    counts = adata.X.toarray()
+    counts[np.ix_(excited, np.arange(0, 2000, 10))] += rng.poisson(
+        2 * counts[excited, ::10].mean(axis=0), (excited.sum(), 200)
+    )
+    adata.X, adata.obs["state"] = counts, adata.obs["label"].astype(str) + excited.astype(str)
+    return adata
+
+
+def test_clusters_are_types_and_states_lie_below_them(with_states, tmp_path):
+    result = cellsift.run(with_states, "auto", output=tmp_path, set={"annotate.resamples": 2})
+    assert ari(with_states.obs["label"], result) > 0.98
+    assert ari(with_states.obs["state"], result.cells["leaf"].factorize()[0]) > 0.95
+    assert list(result.clusters["states"]) == [2, 1, 1, 1]
+    assert (result.clusters["specific_share"] >= 0.002).all()
+    assert (result.clusters["stability"] > 0.95).all()
+    assert result.cells["score"].median() > 0.99
+    assert cellsift.load(tmp_path).cells.equals(result.cells)
+
+    edits = {"run": result.run["id"], "edits": [{"drop": result.clusters["leaf"][3]}]}
+    curated = cellsift.curate(result, edits, data=with_states, report=False).cells.dropna(
+        subset="leaf"
+    )
+    assert curated["leaf"].equals(result.cells["leaf"][curated.index])
+
+
+@pytest.mark.parametrize("form", ["tpm", "log"])
+def test_other_scales(adata, form):
+    tpm = adata.X.toarray() / np.asarray(adata.X.sum(axis=1)) * 1e6
+    adata.X = tpm if form == "tpm" else np.log1p(tpm / 100)
+    assert ari(adata.obs["label"], run(adata)) > 0.9
+
+
+def test_fifty_cells():
+    adata = simulated(50, 2, genes=3000)
+    assert ari(adata.obs["label"], run(adata)) == 1
+
+
+def test_one_setting_integrates_both_blocks():
+    steps = cellsift.load_recipe("auto", {"integrate": "harmony"}).describe()["steps"]
+    assert [steps[block]["steps"]["integrate"]["use"] for block in ("types", "states")] == [
+        "harmony"
+    ] * 2
+    with pytest.raises(cellsift.RecipeError, match=r"Write types\.refine or states\.refine"):
+        cellsift.load_recipe("auto", {"refine": "none"})
+
+
+@pytest.mark.parametrize("normalize", ["log_cp10k", "sctransform"])
+def test_the_best_possible_split_of_one_population_is_seldom_called_real(normalize):
+    """The split is made on the very data that test it, along their first component."""
+    false = 0
+    for seed in range(20):
+        counts = matrix_of(simulated(200, 1, rng=seed).X)
+        expression = counts.transformed(stage("normalize", normalize)(counts=counts))
+        selected = expression.take(
+            genes=stage("select", "excess_variance", genes=300)(expression=expression)
+        )
+        halves = stage("reduce", "pca", rank=2)(selected=selected).coordinates[:, 0] > 0
+        try:
+            stage("refine", "real_splits")(
+                selected=selected, clusters=Clusters(halves.astype(np.intp))
+            )
+            false += 1
+        except OnePopulation:
+            continue
+    assert false <= 1
+
+
+def test_existing_labels_are_tested_and_merged(adata):
+    adata.obs["mine"] = adata.obs["label"].astype(str) + np.where(np.arange(600) % 2, "a", "b")
+    result = run(adata, "check-labels", set={"cluster.column": "mine"})
+    assert ari(adata.obs["label"], result) == 1
+    assert (result.clusters["split_p"] < 0.05).all()
+    assert result.tables["splits"]["real"].sum() == 3
+
+
+def test_the_split_test_works_in_arbol(adata):
+    result = run(adata, "arbol", set={"refine": "real_splits"})
+    assert ari(adata.obs["label"], result) > 0.95
+    assert result.clusters["split_p"].notna().all()
+
+
+def test_confidence_singles_out_mislabelled_cells(adata):
+    labels = adata.obs["label"].cat.codes.to_numpy(np.intp)
+    labels[:20] = (labels[:20] + 1) % 4
+    scored = stage("refine", "confidence")(
+        expression=logged(matrix_of(adata.X)), clusters=Clusters(labels)
+    )
+    assert f1_score(np.arange(600) < 20, scored.low_score) > 0.9
+
+
+def test_a_cell_line_is_one_cluster_and_a_rare_line_is_found():
+    assert len(run(labelled("negctrl_293t")).clusters) == 1
+    adata = labelled("jurkat_293t_rare")
+    rare = adata.obs["label"] == pd.Series(adata.obs["label"]).value_counts().index[-1]
+    assert f1_score(rare, run(adata).cells["cluster"] == 1) >= 0.95
