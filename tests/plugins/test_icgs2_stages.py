@@ -96,9 +96,9 @@ def test_samplers_favour_a_rare_type(name, options):
         (adata.obs["label"] == "type0")
         | (adata.obs.groupby("label", observed=True).cumcount() < 30)
     ]
-    chosen = stage("sample", name, size=150, **options)(expression=logged(matrix_of(adata.X)))
-    assert len(chosen) == 150
-    assert (adata.obs["label"].iloc[chosen] == "type2").sum() >= 4  # chance gives 1.2
+    chosen = stage("sample", name, size=300, **options)(expression=logged(matrix_of(adata.X)))
+    assert len(chosen) == 300
+    assert (adata.obs["label"].iloc[chosen] == "type2").sum() >= 6  # chance gives 2.5
 
 
 def brute_force_modules(values, rho):

@@ -89,7 +89,7 @@ def test_existing_labels_are_tested_and_merged(adata):
     result = run(adata, "check-labels", set={"cluster.column": "mine"})
     assert ari(adata.obs["label"], result) == 1
     assert (result.clusters["split_p"] < 0.05).all()
-    assert result.tables["splits"]["real"].sum() == 3
+    assert (~result.tables["splits"]["real"]).sum() == 4
 
 
 def test_the_split_test_works_in_arbol(adata):

@@ -1,7 +1,5 @@
 """Sharing a sample among groups."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from cellsift import Floats, Labels, Positions
@@ -16,13 +14,9 @@ def ranks_within(labels: Labels, keys: Floats) -> Positions:
     return ranks
 
 
-def in_turn(groupings: Sequence[Labels], keys: Floats, size: int) -> Positions:
-    """Take from every group in turn, lowest key first, until there are `size` items.
-
-    Several groupings of the same items take from theirs at the same pace.
-    """
-    turns = [ranks_within(labels, keys) * (labels.max() + 1) for labels in groupings]
-    return np.sort(np.lexsort((keys, np.min(turns, axis=0)))[:size])
+def in_turn(labels: Labels, keys: Floats, size: int) -> Positions:
+    """Take from every group in turn, lowest key first, until there are `size` items."""
+    return np.sort(np.lexsort((keys, ranks_within(labels, keys)))[:size])
 
 
 def remoteness(points: Floats, labels: Labels) -> Floats:

@@ -5,12 +5,10 @@ beats the largest eigenvalue of one simulated population is significant even if 
 all possible splits (Roy's union-intersection principle).
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import special
 
-from cellsift import Floats, Labels, Mask, Matrix, Positions, parallel_map, spans
+from cellsift import Floats, Labels, Matrix, Positions, parallel_map, spans
 from cellsift_plugins.numerics.shuffling import shuffled_top_variance
 
 _NULL_CELLS = 4000
@@ -19,17 +17,10 @@ _SPREAD = 1.27 * np.sqrt(2)
 """The standard deviation of the difference between two Tracy-Widom draws."""
 
 
-class Split(NamedTuple):
-    left: list[int]
-    right: list[int]
-    squares: float
-    """The sum of squares between the sides, once depth and batch are allowed for."""
-
-
 class SplitTest:
     """Works on standardised genes, less a quadratic in log depth and each batch's mean."""
 
-    def __init__(self, selected: Matrix, batch: Labels | None) -> None:
+    def __init__(self, selected: Matrix, labels: Labels, batch: Labels | None) -> None:
         depth = np.log(np.maximum(selected.totals, 1e-3))
         depth = np.round(depth - depth.mean(), 3)  # equal totals differ by rounding alone
         batches = np.ones((len(depth), 1)) if batch is None else batch[:, None] == np.unique(batch)
@@ -38,10 +29,8 @@ class SplitTest:
         # The median keeps a gene seen in a cell or two from being blown up into a component.
         self.weights = (1 / np.sqrt(variances + np.median(variances) + 1e-12)).astype(np.float32)
 
-    def splits_from_the_top(self, labels: Labels) -> list[Split]:
-        """The splits of a Ward tree of the clusters, parents first."""
-        count, basis = int(labels.max()) + 1, self.basis
-        shape = count, basis.shape[1], self.selected.n_genes
+        basis, self.labels, self.sizes = self.basis, labels, np.bincount(labels)
+        shape = len(self.sizes), basis.shape[1], selected.n_genes
 
         def products(rows: slice) -> Floats:
             values, own = self._values(np.arange(rows.start, rows.stop)), labels[rows]
@@ -50,32 +39,36 @@ class SplitTest:
                 by_cluster[cluster] = basis[rows][own == cluster].T @ values[own == cluster]
             return by_cluster
 
-        crossed = sum(parallel_map(products, spans(len(labels), 4096)), np.zeros(shape))
-        grams = np.array([basis[labels == n].T @ basis[labels == n] for n in range(count)])
+        self._crossed = sum(parallel_map(products, spans(len(labels), 4096)), np.zeros(shape))
+        self._grams = np.array([basis[labels == n].T @ basis[labels == n] for n in range(shape[0])])
         ones = np.append(np.ones(shape[1] - 2), [0, 0])  # the batches' columns add up to a constant
-        sums, sizes, moments = ones @ crossed, np.bincount(labels), grams @ ones
+        self._sums, self._moments = ones @ self._crossed, self._grams @ ones
 
-        def adjusted(side: list[int], among: list[int]) -> tuple[Floats, float]:
-            """The side's indicator, less its fit by the basis: its products with the genes and itself."""
-            moment = moments[side].sum(axis=0)
-            fit = np.linalg.lstsq(grams[among].sum(axis=0), moment, rcond=1e-9)[0]
-            return sums[side].sum(axis=0) - fit @ crossed[among].sum(axis=0), sizes[
-                side
-            ].sum() - fit @ moment
+    def splits_from_the_top(self) -> list[tuple[list[int], list[int]]]:
+        """The splits of a Ward tree of the clusters, parents first."""
+        everything = list(range(len(self.sizes)))
+        centres = np.array([self._adjusted([n], everything)[0] / self.sizes[n] for n in everything])
+        return _ward_merges(centres, self.sizes)[::-1]
 
-        def split(left: list[int], right: list[int]) -> Split:
-            contrast, length = adjusted(left, left + right)
-            return Split(left, right, float(contrast @ contrast / length) if length > 1e-3 else 0.0)
+    def squares(self, left: list[int], right: list[int]) -> float:
+        """The sum of squares between two groups of clusters."""
+        contrast, length = self._adjusted(left, left + right)
+        return float(contrast @ contrast / length) if length > 1e-3 else 0.0
 
-        centres = np.array([adjusted([n], list(range(count)))[0] / sizes[n] for n in range(count)])
-        return [split(*sides) for sides in reversed(_ward_merges(centres, sizes))]
-
-    def null_squares(self, cells: Mask, rng: np.random.Generator) -> float:
+    def null_squares(self, clusters: list[int], rng: np.random.Generator) -> float:
         """The largest sum of squares along any direction, with these cells' genes shuffled apart."""
+        cells = np.isin(self.labels, clusters)
         chosen = np.sort(rng.permutation(np.flatnonzero(cells))[:_NULL_CELLS])
         values, terms = self._values(chosen), self.basis[chosen].astype(np.float32)
         values -= terms @ (np.linalg.pinv(terms, 1e-5) @ values)
         return shuffled_top_variance(values, rng) * (int(cells.sum()) - 1)
+
+    def _adjusted(self, side: list[int], among: list[int]) -> tuple[Floats, float]:
+        """The side's indicator, less its fit by the basis: its products with the genes and itself."""
+        moment = self._moments[side].sum(axis=0)
+        fit = np.linalg.lstsq(self._grams[among].sum(axis=0), moment, rcond=1e-9)[0]
+        contrast = self._sums[side].sum(axis=0) - fit @ self._crossed[among].sum(axis=0)
+        return contrast, self.sizes[side].sum() - fit @ moment
 
     def _values(self, cells: Positions) -> Floats:
         return self.selected.take(cells).dense() * self.weights

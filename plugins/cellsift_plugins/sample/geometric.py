@@ -33,7 +33,7 @@ class Geometric(Sampler):
             small, large = (
                 (side, large) if _boxes(points, side).max() >= self.size else (small, side)
             )
-        return in_turn([_boxes(points, large)], rng.random(len(points)), self.size)
+        return in_turn(_boxes(points, large), rng.random(len(points)), self.size)
 
 
 def _boxes(points: Floats, side: float) -> Labels:

@@ -3,6 +3,9 @@ from pydantic import Field
 
 from cellsift import Floats, Labels, Matrix, NeighborSearch, Positions, Sampler, Selector, use
 
+_FEWEST_EACH = 10
+"""Sampled cells that each community should be able to get."""
+
 
 class PageRank(Sampler):
     """The cells with the highest PageRank in a graph of nearest neighbours by angle."""
@@ -76,21 +79,26 @@ class LouvainPageRank(PageRank):
             ]
             kept = kept[np.sort(np.concatenate(central))]
         nearest = self.nearest_by_angle(expression.take(kept), rng)
-        return kept[in_turn(_communities(nearest, 1, rng), -self.scores(nearest), self.size)]
+        return kept[in_turn(self._communities(nearest, 1, rng), -self.scores(nearest), self.size)]
 
     def _central(self, selected: Matrix, rng: np.random.Generator) -> Positions:
         from cellsift_plugins.numerics.sampling import in_turn, remoteness
 
         points = selected.dense()
         nearest = self.neighbors(points=points, k=self.k, rng=rng).positions
-        communities = _communities(nearest, self.resolution, rng)
-        return in_turn(communities, remoteness(points, communities[0]), 4 * self.size)
+        communities = self._communities(nearest, self.resolution, rng)
+        return in_turn(communities, remoteness(points, communities), 4 * self.size)
 
+    def _communities(
+        self, nearest: Positions, resolution: float, rng: np.random.Generator
+    ) -> Labels:
+        """Louvain's first pass keeps rare types apart. If it shatters a common one, take a later pass."""
+        from cellsift_plugins.numerics.graphs import undirected_graph
+        from cellsift_plugins.numerics.louvain import louvain
 
-def _communities(nearest: Positions, resolution: float, rng: np.random.Generator) -> list[Labels]:
-    """Louvain's first pass, which keeps rare types apart, and its last, which keeps common ones whole."""
-    from cellsift_plugins.numerics.graphs import undirected_graph
-    from cellsift_plugins.numerics.louvain import louvain
-
-    graph = undirected_graph(nearest[:, 1:])
-    return [louvain(graph, resolution, rng, levels=1)[0], louvain(graph, 1, rng)[0]]
+        graph = undirected_graph(nearest[:, 1:])
+        for levels in (1, 2, 3, 100):
+            labels, _ = louvain(graph, resolution, rng, levels=levels)
+            if labels.max() < self.size / _FEWEST_EACH:
+                break
+        return labels
