@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from cellsift import Floats, Labels, Positions
+from cellsift import Floats, Labels, Matrix, Positions, Sparse
+from cellsift_plugins.numerics.groups import group_sums
 from cellsift_plugins.numerics.nearest import groups
+
+_BY_CHANCE = 5
+"""Nats of surprise that a few genes of any cell reach. No one gene adds more than as much again."""
 
 
 def ranks_within(labels: Labels, keys: Floats) -> Positions:
@@ -27,3 +31,23 @@ def remoteness(points: Floats, labels: Labels) -> Floats:
         offsets -= offsets.mean(axis=0)
         distances[members] = np.einsum("ij,ij->i", offsets, offsets)
     return distances
+
+
+def surprise(counts: Matrix, labels: Labels) -> Floats:
+    """How far each cell's repeated counts of genes that its group hardly has exceed chance, in nats."""
+    sums = group_sums(counts, labels, int(labels.max()) + 1)[0]
+    shares, totals = (
+        ((sums + 1) / sums.sum(axis=1, keepdims=True)).astype(np.float32),
+        counts.totals,
+    )
+
+    def total(block: Sparse, rows: slice) -> Floats:
+        entries = np.flatnonzero(block.data >= 2)
+        cells, seen = np.searchsorted(block.indptr, entries, "right") - 1, block.data[entries]
+        expected = shares[labels[rows][cells], block.indices[entries]] * totals[rows][cells]
+        excess = np.clip(
+            seen * np.log(seen / expected) - seen + expected - _BY_CHANCE, 0, _BY_CHANCE
+        )
+        return np.bincount(cells, excess * (expected < 1), block.shape[0]).astype(np.float64)
+
+    return np.concatenate(list(counts.map_blocks(total)))

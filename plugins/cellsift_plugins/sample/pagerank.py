@@ -59,35 +59,53 @@ class LouvainPageRank(PageRank):
     """Smaller inputs go straight to PageRank."""
     resolution: float = Field(3, gt=0)
     """For the thinning. Larger sets rare types apart more readily, but gives each fewer cells."""
+    odd_share: float = Field(0.05, ge=0, lt=1)
+    """This share of each step goes to the cells with the most counts that their community does not
+    explain, which finds rare types that the chosen genes cannot show. Needs counts."""
     part_size: int = Field(125_000, ge=100)
     """A larger input is thinned in random parts of at most this size, so that memory stays level."""
 
     def run(self, expression: Matrix, rng: np.random.Generator) -> Positions:
-        from cellsift_plugins.numerics.sampling import in_turn
-
         if expression.n_cells <= max(self.louvain_above, 4 * self.size):
             return super().run(expression, rng)
         kept = np.arange(expression.n_cells)
         while len(kept) > 4 * self.size:
             view = expression.take(kept)
-            selected = view.take(genes=self.select(expression=view, rng=rng))
+            genes = self.select(expression=view, rng=rng)
             parts = np.array_split(
                 rng.permutation(len(kept)), -(-len(kept) // max(self.part_size, 16 * self.size))
             )
             central = [
-                part[self._central(selected.take(part), rng)] for part in map(np.sort, parts)
+                part[self._thinned(view.take(part), genes, rng)] for part in map(np.sort, parts)
             ]
             kept = kept[np.sort(np.concatenate(central))]
-        nearest = self.nearest_by_angle(expression.take(kept), rng)
-        return kept[in_turn(self._communities(nearest, 1, rng), -self.scores(nearest), self.size)]
+        view = expression.take(kept)
+        nearest = self.nearest_by_angle(view, rng)
+        communities = self._communities(nearest, 1, rng)
+        return kept[self._shared_out(view, communities, -self.scores(nearest), self.size)]
 
-    def _central(self, selected: Matrix, rng: np.random.Generator) -> Positions:
-        from cellsift_plugins.numerics.sampling import in_turn, remoteness
+    def _thinned(self, expression: Matrix, genes: Positions, rng: np.random.Generator) -> Positions:
+        from cellsift_plugins.numerics.sampling import remoteness
 
-        points = selected.dense()
+        points = expression.take(genes=genes).dense()
         nearest = self.neighbors(points=points, k=self.k, rng=rng).positions
         communities = self._communities(nearest, self.resolution, rng)
-        return in_turn(communities, remoteness(points, communities), 4 * self.size)
+        return self._shared_out(
+            expression, communities, remoteness(points, communities), 4 * self.size
+        )
+
+    def _shared_out(
+        self, expression: Matrix, communities: Labels, keys: Floats, size: int
+    ) -> Positions:
+        from cellsift_plugins.numerics.sampling import in_turn, surprise
+
+        odd = np.zeros(0, np.intp)
+        if self.odd_share and expression.source.scale == "counts":
+            odd = np.argsort(-surprise(expression.transformed(None), communities))[
+                : int(self.odd_share * size)
+            ]
+        rest = np.setdiff1d(np.arange(expression.n_cells), odd)
+        return np.union1d(odd, rest[in_turn(communities[rest], keys[rest], size - len(odd))])
 
     def _communities(
         self, nearest: Positions, resolution: float, rng: np.random.Generator
