@@ -207,22 +207,19 @@ class Matrix:
         return self.transform.apply(block, self.source.totals[cells], genes)
 
     def _cut(self, cells: Positions, genes: Positions) -> Sparse:
-        rows = self.source.rows
-        if (
-            isinstance(rows, SparseRows)
-            and rows.in_memory
-            and rows.canonical
-            and np.bincount(genes, minlength=1).max() < 2
-        ):
-            from cellsift.data.picking import pick
+        from cellsift.data.picking import pick
 
+        rows = self.source.rows
+        if not (isinstance(rows, SparseRows) and rows.in_memory and rows.canonical):
+            ascending, cells = np.unique(cells, return_inverse=True)
+            block = rows.read(ascending)
+            rows = SparseRows(
+                block.indptr.astype(np.intp), block.indices, block.data, block.shape[1]
+            )
+        if np.bincount(genes, minlength=1).max() < 2:
             return pick(rows, cells, genes)
-        if (cells[1:] > cells[:-1]).all():
-            block = rows.read(cells)
-        else:
-            ascending, back = np.unique(cells, return_inverse=True)
-            block = rows.read(ascending)[back]
-        return block if np.array_equal(genes, np.arange(block.shape[1])) else block[:, genes]
+        distinct, back = np.unique(genes, return_inverse=True)
+        return pick(rows, cells, distinct)[:, back]
 
 
 def moments_from_sums(sums: Floats, count: int) -> tuple[Floats, Floats]:

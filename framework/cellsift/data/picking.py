@@ -11,7 +11,7 @@ from cellsift.data.rows import SparseRows
 
 
 def pick(rows: SparseRows, cells: Positions, genes: Positions) -> Sparse:
-    """`rows` is canonical and in memory, and no gene is given twice."""
+    """`rows` is tidy and in memory, and no gene is given twice."""
     column_of = np.full(rows.genes, -1, np.int32)
     column_of[genes] = np.arange(len(genes))
     first, last = rows.starts[cells], rows.starts[cells + 1]

@@ -156,6 +156,8 @@ def _gather(array: Any, first: Positions, last: Positions, dtype: type) -> Any:
         inside = slice(np.searchsorted(first, start), np.searchsorted(first, stop, "right"))
         ranges = zip((first[inside] - start).tolist(), (last[inside] - start).tolist(), strict=True)
         pieces += [stretch[begin:end] for begin, end in ranges]
+    if len(pieces) == 1 and not isinstance(array, np.ndarray):  # already a fresh copy
+        return pieces[0].astype(dtype, copy=False)
     return np.concatenate(pieces, dtype=dtype, casting="unsafe")
 
 

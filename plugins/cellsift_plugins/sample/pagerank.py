@@ -63,7 +63,7 @@ class LouvainPageRank(PageRank):
     """This share of each step goes to the cells with the most counts that their community does not
     explain, which finds rare types that the chosen genes cannot show. Needs counts."""
     part_size: int = Field(125_000, ge=100)
-    """A larger input is thinned in random parts of at most this size, so that memory stays level."""
+    """A larger input is thinned in consecutive parts of at most this size, so that memory stays level."""
 
     def run(self, expression: Matrix, rng: np.random.Generator) -> Positions:
         if expression.n_cells <= max(self.louvain_above, 4 * self.size):
@@ -73,11 +73,9 @@ class LouvainPageRank(PageRank):
             view = expression.take(kept)
             genes = self.select(expression=view, rng=rng)
             parts = np.array_split(
-                rng.permutation(len(kept)), -(-len(kept) // max(self.part_size, 16 * self.size))
+                np.arange(len(kept)), -(-len(kept) // max(self.part_size, 16 * self.size))
             )
-            central = [
-                part[self._thinned(view.take(part), genes, rng)] for part in map(np.sort, parts)
-            ]
+            central = [part[self._thinned(view.take(part), genes, rng)] for part in parts]
             kept = kept[np.sort(np.concatenate(central))]
         view = expression.take(kept)
         nearest = self.nearest_by_angle(view, rng)
