@@ -12,7 +12,7 @@ import pluggy
 
 from cellsift import hooks
 from cellsift.errors import ContractError, RecipeError, unknown
-from cellsift.stages.kinds import KINDS
+from cellsift.stages import describing, kinds
 from cellsift.stages.stage import UNIVERSAL_INPUTS, Stage
 
 StageClass = type[Stage[Any]]
@@ -29,7 +29,10 @@ class Registry:
     """Names are looked up here. `package:name` settles a clash; cellsift's own win a bare name."""
 
     def __init__(self) -> None:
-        self.kinds: dict[str, StageClass] = {kind.kind: kind for kind in KINDS}
+        declared: list[Any] = [*vars(kinds).values(), *vars(describing).values()]
+        self.kinds: dict[str, StageClass] = {
+            each.kind: each for each in declared if "kind" in getattr(each, "__dict__", ())
+        }
         self.plugins: list[object] = []
         self.failures: dict[str, str] = {}
         """Why each plugin that could not be loaded failed."""

@@ -1,4 +1,8 @@
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -136,3 +140,35 @@ def test_a_stages_table_becomes_a_file(adata, tmp_path):
     adata.obs["sample"] = ["a", "b"] * 300
     cellsift.run(adata, QUICK, set={"filter": "qc"}, output=tmp_path)
     assert list(pd.read_csv(tmp_path / "tables/qc.tsv", sep="\t")["sample"]) == ["a", "b"]
+
+
+def test_a_folder_of_format_1_still_opens(tmp_path):
+    """The archive was written by version 0.1.0, from simulated cells. It must never be replaced."""
+    shutil.unpack_archive(Path(__file__).with_name("run-format-1.zip"), tmp_path)
+    result = cellsift.load(tmp_path)
+    assert list(result.clusters["cells"]) == sorted(
+        result.metadata["label"].value_counts(), reverse=True
+    )
+    assert result.taxonomy.leaves == result.tree.leaves
+    assert result.reference is not None
+    assert cellsift.load_recipe(result.recipe).name == "arbol"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_running_out_of_room_is_an_error_not_a_crash(h5ad, tmp_path):
+    result = cellsift.run(h5ad, QUICK, output=tmp_path / "out")
+    code = (
+        "import resource, sys; from cellsift.cli import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)); sys.exit(main(sys.argv[1:]))"
+    )
+    options = ["-o", tmp_path / "out", "--overwrite", "--no-cache", "--no-report"]
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code, "run", "one-cluster", h5ad, *options],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (
+        1,
+        "cellsift: [Errno 27] File too large",
+    )
+    assert_same(cellsift.load(tmp_path / "out"), result)

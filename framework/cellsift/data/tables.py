@@ -107,6 +107,10 @@ def read_table(path: Path) -> Table:
             rows.append([field or None for field in fields[:width]])
     table = pd.DataFrame(rows, columns=layout.header, dtype=object)
     table = table.loc[:, table.notna().any() | (table.columns != "")]
+    if (table.columns == "").sum() > 1:
+        raise InputError(
+            f"{path.name}, line {layout.header_line}: several columns have no name. Keep one header row."
+        )
     if table.columns.duplicated().any():
         raise InputError(
             f"{path.name} has two columns called '{table.columns[table.columns.duplicated()][0]}'."
@@ -123,6 +127,7 @@ def with_numbers(table: Table) -> Table:
 
     typed = table.copy()
     for name, column in table.items():
+        column = column.str.replace("^\N{MINUS SIGN}", "-", regex=True)
         present = column[column.notna() & ~column.str.fullmatch("(?i)na|nan|n/a|#n/a", na=False)]
         if present.str.fullmatch(r"[+-]?\d[\d.,\s]*").all() and _is_grouped(present):
             raise InputError(

@@ -12,7 +12,7 @@ from cellsift.parallel import workers
 from cellsift.recipes.build import build_stage
 from cellsift.results.reopen import cells_of
 from cellsift.results.result import Result
-from cellsift.stages.kinds import MarkerTest
+from cellsift.stages.describing import MarkerTest
 from cellsift.stages.values import Clusters
 
 Group = str | int | Sequence[str | int]

@@ -9,7 +9,7 @@ from cellsift.downstream.stored import GeneTable, Run, gene_lists, kept_genes, o
 from cellsift.knowledge.fetch import located
 from cellsift.knowledge.gene_sets import read_gene_sets
 from cellsift.recipes.build import build_stage
-from cellsift.stages.kinds import Enricher
+from cellsift.stages.describing import Enricher
 
 
 def enrich(

@@ -22,7 +22,7 @@ from cellsift.results.assemble import run_header
 from cellsift.results.folder import RunFolder
 from cellsift.results.result import Result
 from cellsift.results.tree import Tree
-from cellsift.stages.kinds import Matcher
+from cellsift.stages.describing import Matcher
 from cellsift.stages.values import Matches
 
 _LEAST_SHARE_OF_GENES = 0.25

@@ -1,5 +1,6 @@
 """The run folder: claiming it, writing it whole, and reading it back."""
 
+import io
 import json
 import os
 import shutil
@@ -185,6 +186,7 @@ def _write_files(result: Result, folder: Path) -> None:
 
 def _write_h5ad(result: Result, path: Path) -> None:
     import anndata
+    import h5py
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
         adata: Any = result.to_anndata()
@@ -192,4 +194,8 @@ def _write_h5ad(result: Result, path: Path) -> None:
     for name in adata.obs.select_dtypes(object, exclude="string"):  # nor mixed types
         adata.obs[name] = adata.obs[name].map(str, na_action="ignore").astype("category")
     with anndata.settings.override(allow_write_nullable_strings=True):
-        adata.write_h5ad(path)
+        # HDF5 can crash the process when a disk fills under it, so the file is made in memory.
+        adata.strings_to_categoricals()
+        with h5py.File(image := io.BytesIO(), "w") as file:
+            anndata.io.write_elem(file, "/", adata)
+    path.write_bytes(image.getbuffer())

@@ -35,7 +35,8 @@ def methods(result: Result, phrases: Path) -> tuple[str, list[str]]:
     def sentences(step: Any) -> str:
         if hasattr(step, "limits"):
             opening = book["recurse"].format(**dict(step.limits), cite=citing("recurse"))
-            return " ".join([opening, *filter(None, map(sentences, step.steps)), book["after"]])
+            after = book["after" if step.gives_clusters else "after_within"]
+            return " ".join([opening, *filter(None, map(sentences, step.steps)), after])
         if not step.stages or step.kind == "write":
             return ""
         lead = book["kinds"].get(step.kind, f"The {step.kind} step used")

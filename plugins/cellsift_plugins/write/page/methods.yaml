@@ -7,6 +7,7 @@ recurse: >-
   Cells were clustered in tiers{cite}, repeating the following steps within each cluster of
   {min_cells} or more cells, for up to {max_depth} tiers.
 after: The leaves of this tree were taken as the clusters.
+after_within: These finer leaves were taken as states within the clusters.
 curated: The clusters were then curated ({edits} edits, listed in run.json), and described again.
 closing: "The number of clusters was {clusters}."
 

@@ -1,0 +1,35 @@
+"""Checks that several kinds make of what a stage returns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cellsift.arrays import Positions
+from cellsift.stages.stage import Stage
+from cellsift.stages.values import Embedding
+
+Inputs = Mapping[str, Any]
+
+
+def is_array(value: Any, dtype_kinds: str, *shape: int) -> bool:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in dtype_kinds:
+        return False
+    return value.shape == shape if shape else value.ndim == 1
+
+
+def checked_positions(stage: Stage[Any], value: Any, size: int, what: str) -> Positions:
+    stage.expect(is_array(value, "iu") and len(value), f"an array of one or more {what} positions")
+    positions: Positions = np.unique(value).astype(np.intp)
+    stage.expect(len(positions) == len(value), f"each {what} at most once")
+    stage.expect(positions[0] >= 0 and positions[-1] < size, f"positions from 0 to {size - 1}")
+    return positions
+
+
+def checked_embedding(stage: Stage[Any], value: Any, cells: int) -> Embedding:
+    stage.expect(isinstance(value, Embedding), "an Embedding")
+    embedding: Embedding = value
+    shape = np.shape(embedding.coordinates)
+    stage.expect(len(shape) == 2 and shape[0] == cells and shape[1], "one row for each cell")
+    stage.expect(np.isfinite(embedding.coordinates).all(), "finite coordinates")
+    return embedding
