@@ -42,7 +42,7 @@ class Stability(Annotator):
                 clusters.labels[cells],
                 recluster(counts.cell_positions[cells], int(rng.integers(2**31))),
             )
-            both = cross_counts(before, after, (clusters.count, after.max() + 1))
+            both = cross_counts(before, after, (clusters.count, int(after.max()) + 1))
             sizes = np.bincount(before, minlength=clusters.count)
             jaccard = (both / np.maximum(sizes[:, None] + both.sum(axis=0) - both, 1)).max(axis=1)
             indices.append(np.where(sizes > 0, jaccard, np.nan))

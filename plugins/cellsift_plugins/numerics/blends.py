@@ -11,7 +11,9 @@ _LEAST_PART = 0.15
 
 def profile_products(counts: Matrix, labels: Labels) -> Floats:
     """Dot products of the clusters' shares of each gene, which blend linearly, on a chi-square scale."""
-    sums = group_sums(counts, labels, labels.max() + 1, [lambda x: as_linear(x, counts.scale)])[0]
+    sums = group_sums(
+        counts, labels, int(labels.max()) + 1, [lambda x: as_linear(x, counts.scale)]
+    )[0]
     shares = sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-30)
     shares /= np.sqrt(shares.max(axis=0) + 1e-4)  # the constant quiets genes seen only a few times
     products: Floats = shares @ shares.T

@@ -48,7 +48,7 @@ class CentroidAssigner(Assigner):
             each.for_testing().take(genes=genes) for each in (expression, all_expression)
         )
         centroids = centroids_by_batch(
-            sample, clusters.labels, removed_batch, all_removed_batch.max() + 1
+            sample, clusters.labels, removed_batch, int(all_removed_batch.max()) + 1
         )
         weights, offsets = map(np.array, zip(*map(self.classifier, centroids), strict=True))
         return self.assigned(

@@ -49,7 +49,7 @@ def shuffling_cells(
     first, both = in_first @ histograms, histograms.sum(axis=0).astype(np.int64)
     drawn = rng.multivariate_hypergeometric(both, int(first.sum()), permutations)
     splits = np.vstack([first, drawn])
-    return _against(distance(first, both - first), distance(splits, both - splits))
+    return _against(distance(first, both - first), distance(splits, np.asarray(both - splits)))
 
 
 def _against(observed: Floats, null: Floats) -> tuple[float, float]:

@@ -26,7 +26,7 @@ def jackstraw_p(
     for k in range(np.count_nonzero(eigenvalues[:components] > 1e-5 * eigenvalues[0])):
         loadings = (vectors[:, k] @ centred) ** 2 / eigenvalues[k]
         # Chance loadings grow down the spectrum, but dip where two eigenvalues nearly coincide.
-        chance = max(chance, added_loadings(eigenvalues, squares, k).max())
+        chance = max(chance, float(added_loadings(eigenvalues, squares, k).max()))
         beyond = int((loadings > chance).sum())
         scores.append(proportion_p(beyond, len(loadings)))
         if len(scores) >= _MISSES and min(scores[-_MISSES:]) >= alpha:

@@ -31,7 +31,7 @@ def z_scores(shared: Positions, sizes: Positions, listed: int, total: int) -> Fl
 
 def fisher_p(shared: Positions, sizes: Positions, listed: int, total: int) -> Floats:
     """Two-sided: the chance of any overlap that is no likelier than the one seen."""
-    overlaps, column = np.arange(min(listed, sizes.max()) + 1), sizes[:, None]
+    overlaps, column = np.arange(min(listed, int(sizes.max())) + 1), sizes[:, None]
     log_chances = (
         _log_choose(column, overlaps)
         + _log_choose(total - column, listed - overlaps)

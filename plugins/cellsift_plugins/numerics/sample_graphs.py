@@ -47,7 +47,7 @@ def normal_p(values: Floats, weights: Floats) -> float:
     """One-sided, from the mean and variance of I over all orders of four values or more."""
     n, z, s0 = len(values), values - values.mean(), weights.sum()
     s1, s2 = ((weights + weights.T) ** 2).sum() / 2, ((weights + weights.T).sum(0) ** 2).sum()
-    kurtosis = n * (z**4).sum() / (z @ z) ** 2
+    kurtosis = float(n * (z**4).sum() / (z @ z) ** 2)
     square = n * ((n * n - 3 * n + 3) * s1 - n * s2 + 3 * s0**2)
     square -= kurtosis * ((n * n - n) * s1 - 2 * n * s2 + 6 * s0**2)
     variance = square / ((n - 1) * (n - 2) * (n - 3) * s0**2) - 1 / (n - 1) ** 2

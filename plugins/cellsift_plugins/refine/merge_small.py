@@ -36,7 +36,7 @@ class MergeSmall(Refiner):
             if samples is None
             else samples.factorize(use_na_sentinel=False)[0]
         )
-        counts = cross_counts(clusters.labels, codes, (clusters.count, codes.max() + 1))
+        counts = cross_counts(clusters.labels, codes, (clusters.count, int(codes.max()) + 1))
         sums = group_sums(expression.for_testing(), clusters.labels, clusters.count)[0]
         overall, target = sums.sum(axis=0) / counts.sum(), np.arange(clusters.count)
         while len(alive := np.unique(target)) > 1:

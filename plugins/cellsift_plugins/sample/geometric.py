@@ -41,4 +41,5 @@ def _boxes(points: Floats, side: float) -> Labels:
     multipliers = (
         np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64) | 1
     )
-    return np.unique((points / side).astype(np.uint64) @ multipliers, return_inverse=True)[1]
+    hashes = (points / side).astype(np.uint64) @ multipliers
+    return np.asarray(np.unique(hashes, return_inverse=True)[1])
