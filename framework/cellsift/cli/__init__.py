@@ -1,6 +1,8 @@
 """The `cellsift` command. Each module in `commands` is a subcommand."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -20,6 +22,9 @@ class _Version(argparse.Action):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Imports make a million lasting objects, which the collector would keep searching for cycles.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(
         "cellsift", description="Find cell populations in single-cell RNA-seq data."
     )
