@@ -98,3 +98,12 @@ def test_metadata_that_does_not_fit(adata):
         cellsift.run(adata, QUICK, metadata=pd.DataFrame({"a": ["cell1", "cell1"]}))
     result = cellsift.run(adata, QUICK, metadata=pd.DataFrame({"a": [5]}, index=["cell1"]))
     assert "599 cells of the input are not in the metadata" in result.notices[0]
+
+
+@pytest.mark.parametrize(
+    "ages", [("31,5", "1.200"), ("31,5", "1 200"), ("7", "1,080.25"), ("7", "1,200")]
+)
+def test_metadata_with_grouped_thousands_is_refused(adata, tmp_path, ages):
+    (tmp_path / "m.csv").write_text(f"cell;age\ncell0;{ages[0]}\ncell1;{ages[1]}\n")
+    with pytest.raises(cellsift.InputError, match=r"m\.csv, column 'age'.*thousands"):
+        with_metadata(read_cells(adata), tmp_path / "m.csv", None)

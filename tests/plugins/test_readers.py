@@ -219,6 +219,7 @@ def test_tables_as_people_save_them(text, tmp_path):
         (CLEAN.replace("\t1200", ""), "line 3: 3 fields, where the header on line 1 has 4"),
         (CLEAN.partition("\n")[2], "no header"),
         ("x,a,b\np,1,2\nq,3,4\n", "read.orientation"),
+        ("\tc1\tc2\n\t1\t0\n\t0\t2\n", "no column of names"),
         ("", "is empty"),
     ],
 )
