@@ -14,7 +14,7 @@ from cellsift.benchmark.executors import run_here, run_on
 from cellsift.benchmark.scoring import idle_axes, ranking, score_table
 from cellsift.benchmark.spec import Case, load_benchmark
 from cellsift.errors import InputError
-from cellsift.results.tsv import write_tsv
+from cellsift.results.tsv import tsv_bytes
 from cellsift.runner.cache import write_whole
 from cellsift.runner.remote import dask_executor
 
@@ -75,8 +75,7 @@ def bench(
 
     scores = score_table(finished, truths, metrics)
     result = Benchmark(scores, ranking(scores, metrics[0].name), list(idle_axes(finished)))
-    write_tsv(scores, private / "scores.tsv")
-    (private / "scores.tsv").replace(folder / "scores.tsv")
+    write_whole(folder / "scores.tsv", tsv_bytes(scores))
     _write_figures(result, metrics[0].name, folder / "figures")
     return result
 

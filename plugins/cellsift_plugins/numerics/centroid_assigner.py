@@ -28,7 +28,11 @@ class CentroidAssigner(Assigner):
         removed_batch: Labels | None = None,
         all_removed_batch: Labels | None = None,
     ) -> Clusters:
-        from cellsift_plugins.numerics.groups import best_linear_scores, centroids_by_batch
+        from cellsift_plugins.numerics.groups import (
+            among_markers,
+            best_linear_scores,
+            centroids_by_batch,
+        )
 
         if clusters.count == 1:
             return Clusters.single(all_expression.n_cells)
@@ -38,8 +42,7 @@ class CentroidAssigner(Assigner):
         used = table["gene"][
             (table["score"] > self.min_rho) | (table.groupby("cluster").cumcount() < 2)
         ]
-        names = set(used)
-        genes = np.array([name in names or not names for name in expression.genes.names])
+        genes = among_markers(expression, used)
         if removed_batch is None or all_removed_batch is None:
             removed_batch = np.zeros(expression.n_cells, np.intp)
             all_removed_batch = np.zeros(all_expression.n_cells, np.intp)

@@ -1,11 +1,10 @@
 """Statistics of groups of cells, in one pass over the blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from scipy import sparse
 
-from cellsift import Floats, Labels, Matrix, Positions, Sparse
+from cellsift import Floats, Labels, Mask, Matrix, Positions, Sparse
 from cellsift_plugins.numerics.jit import kernel
 from cellsift_plugins.numerics.nearest import groups
 from cellsift_plugins.numerics.vectors import standardized_rows
@@ -43,14 +42,6 @@ def _add_rows(
             total = sums[labels[cell]]
             for entry in range(starts[cell], starts[cell + 1]):
                 total[np.uint32(genes[np.uint32(entry)])] += values[np.uint32(entry)]
-
-
-def indicator(labels: Labels, count: int) -> Sparse:
-    """Groups by items, with a 1 for each member."""
-    items = np.flatnonzero(labels >= 0)
-    return sparse.csr_array(
-        (np.ones(len(items)), (labels[items], items)), shape=(count, len(labels))
-    )
 
 
 def cross_counts(rows: Labels, columns: Labels, shape: tuple[int, int]) -> Floats:
@@ -97,6 +88,22 @@ def best_linear_scores(
     return np.concatenate(labels), np.concatenate(scores)
 
 
+def among_markers(matrix: Matrix, markers: Iterable[str]) -> Mask:
+    """Which genes are these markers; all of them if there are none."""
+    names = set(markers)
+    return np.array([name in names or not names for name in matrix.genes.names])
+
+
+def likeness(sums: Floats, sizes: Floats | Positions) -> Floats:
+    """The correlations of groups' mean profiles, each gene centred over the cells; -inf with itself."""
+    profiles = standardized_rows(
+        sums / np.maximum(sizes, 1)[:, None] - sums.sum(axis=0) / sizes.sum()
+    )
+    correlations: Floats = profiles @ profiles.T
+    np.fill_diagonal(correlations, -np.inf)
+    return correlations
+
+
 def centred_lengths(matrix: Matrix) -> Floats:
     """The length of each cell's profile about its own mean, which turns a product into a correlation."""
     genes = matrix.n_genes
@@ -119,10 +126,6 @@ def at_most(labels: Labels, limit: int, rng: np.random.Generator) -> Positions:
 def with_closest_pair_merged(expression: Matrix, labels: Labels) -> Labels:
     """Join the two clusters whose mean profiles, each gene centred, correlate best."""
     sizes = np.bincount(labels[labels >= 0])
-    sums = group_sums(expression, labels, len(sizes))[0]
-    profiles = standardized_rows(
-        sums / np.maximum(sizes, 1)[:, None] - sums.sum(axis=0) / sizes.sum()
-    )
-    likeness = profiles @ profiles.T - 3 * np.eye(len(sizes))
-    host, source = np.unravel_index(likeness.argmax(), likeness.shape)
+    correlations = likeness(group_sums(expression, labels, len(sizes))[0], sizes)
+    host, source = np.unravel_index(correlations.argmax(), correlations.shape)
     return np.where(labels == source, host, labels)

@@ -31,7 +31,12 @@ class Confidence(Refiner):
     ) -> Clusters:
         from scipy import optimize, special
 
-        from cellsift_plugins.numerics.groups import at_most, centred_lengths, group_sums
+        from cellsift_plugins.numerics.groups import (
+            among_markers,
+            at_most,
+            centred_lengths,
+            group_sums,
+        )
         from cellsift_plugins.numerics.vectors import standardized_rows
 
         cells, logged = at_most(clusters.labels, self.max_cells, rng), expression.for_testing()
@@ -39,14 +44,10 @@ class Confidence(Refiner):
             Clusters(clusters.labels[cells]),
             None if removed_batch is None else removed_batch[cells],
         )
-        names = set(
-            self.markers(
-                expression=logged.take(cells), clusters=sample, removed_batch=batch, rng=rng
-            )["gene"]
+        table = self.markers(
+            expression=logged.take(cells), clusters=sample, removed_batch=batch, rng=rng
         )
-        logged = logged.take(
-            genes=np.array([name in names or not names for name in logged.genes.names])
-        )
+        logged = logged.take(genes=among_markers(logged, table["gene"]))
         centroids = standardized_rows(
             group_sums(logged.take(cells), sample.labels, clusters.count)[0]
         )

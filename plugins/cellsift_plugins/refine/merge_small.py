@@ -24,8 +24,7 @@ class MergeSmall(Refiner):
     def run(
         self, expression: Matrix, clusters: Clusters, notes: Notes, samples: Any = None
     ) -> Clusters:
-        from cellsift_plugins.numerics.groups import cross_counts, group_sums
-        from cellsift_plugins.numerics.vectors import standardized_rows
+        from cellsift_plugins.numerics.groups import cross_counts, group_sums, likeness
 
         if self.min_diversity and (samples is None or samples.nunique() < 2):
             raise InputError(
@@ -38,7 +37,7 @@ class MergeSmall(Refiner):
         )
         counts = cross_counts(clusters.labels, codes, (clusters.count, int(codes.max()) + 1))
         sums = group_sums(expression.for_testing(), clusters.labels, clusters.count)[0]
-        overall, target = sums.sum(axis=0) / counts.sum(), np.arange(clusters.count)
+        target = np.arange(clusters.count)
         while len(alive := np.unique(target)) > 1:
             sizes = counts[alive].sum(axis=1)
             diversity = 1 - ((counts[alive] / sizes[:, None]) ** 2).sum(axis=1)
@@ -46,10 +45,7 @@ class MergeSmall(Refiner):
             if not failing.any():
                 break
             smallest = np.where(failing, sizes, np.inf).argmin()
-            profiles = standardized_rows(sums[alive] / sizes[:, None] - overall)
-            likeness = profiles @ profiles[smallest]
-            likeness[smallest] = -np.inf
-            source, host = alive[smallest], alive[likeness.argmax()]
+            source, host = alive[smallest], alive[likeness(sums[alive], sizes)[smallest].argmax()]
             counts[host] += counts[source]
             sums[host] += sums[source]
             target[target == source] = host
