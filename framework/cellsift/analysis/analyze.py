@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellsift.analysis.atlas import Atlas, RunSource, as_text, cell_column, clustered, opened
+from cellsift.analysis.atlas import Atlas, RunSource, as_text, cell_column, clustered
 from cellsift.analysis.execute import Analysis, execute
 from cellsift.analysis.folder import AnalysisFolder
 from cellsift.analysis.plan import PlanSource, load_plan
 from cellsift.analysis.samples import as_groups, as_numbers, listed, per_sample, sample_table
 from cellsift.errors import InputError, unknown
 from cellsift.recipes.load import Settings
+from cellsift.results.reopen import opened
 
 
 def analyze(

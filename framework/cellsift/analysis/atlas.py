@@ -15,7 +15,6 @@ from cellsift.arrays import Labels, Mask, Table
 from cellsift.data.matrix import Matrix
 from cellsift.data.tables import clean_name
 from cellsift.errors import InputError, unknown
-from cellsift.results.folder import load
 from cellsift.results.reopen import cells_of
 from cellsift.results.result import Result
 from cellsift.stages.kinds import Normalizer
@@ -84,10 +83,6 @@ class Atlas:
             lack = f"the run's input, which {where}. Give it with {option}"
             return offers | {"counts": lack, "expression": lack}
         return offers | {"counts": counts, "expression": expression}
-
-
-def opened(run: RunSource) -> Result:
-    return run if isinstance(run, Result) else load(run)
 
 
 def clustered(result: Result, notices: list[str]) -> Mask:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cellsift.analysis.atlas import Atlas, RunSource, clustered, opened
+from cellsift.analysis.atlas import Atlas, RunSource, clustered
 from cellsift.analysis.execute import Analysis, execute
 from cellsift.analysis.folder import AnalysisFolder
 from cellsift.analysis.plan import PlanSource, load_plan
 from cellsift.arrays import Positions
 from cellsift.recipes.load import Settings
+from cellsift.results.reopen import opened
 
 
 def compare(

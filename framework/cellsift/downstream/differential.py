@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cellsift.arrays import Mask, Table
-from cellsift.downstream.stored import Run, clusters_called, normalised_like, opened
+from cellsift.downstream.stored import Run, clusters_called, normalised_like
 from cellsift.errors import InputError, unknown
 from cellsift.parallel import workers
 from cellsift.recipes.build import build_stage
-from cellsift.results.reopen import cells_of
+from cellsift.results.reopen import cells_of, opened
 from cellsift.results.result import Result
 from cellsift.stages.describing import MarkerTest
 from cellsift.stages.values import Clusters

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from cellsift.arrays import Table
-from cellsift.downstream.stored import GeneTable, Run, gene_lists, kept_genes, opened
+from cellsift.downstream.stored import GeneTable, Run, gene_lists, kept_genes
 from cellsift.knowledge.fetch import located
 from cellsift.knowledge.gene_sets import read_gene_sets
 from cellsift.recipes.build import build_stage
+from cellsift.results.reopen import opened
 from cellsift.stages.describing import Enricher
 
 

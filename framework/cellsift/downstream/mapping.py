@@ -14,12 +14,13 @@ from cellsift.data.cells import Cells
 from cellsift.data.genes import Genes
 from cellsift.data.reading import read_cells
 from cellsift.data.scale import InputScale
-from cellsift.downstream.stored import Run, normalised_like, opened
+from cellsift.downstream.stored import Run, normalised_like
 from cellsift.errors import InputError
 from cellsift.parallel import workers
 from cellsift.recipes.build import build_stage, describe_stage
 from cellsift.results.assemble import run_header
 from cellsift.results.folder import RunFolder
+from cellsift.results.reopen import opened
 from cellsift.results.result import Result
 from cellsift.results.tree import Tree
 from cellsift.stages.describing import Matcher

@@ -13,11 +13,11 @@ from cellsift.downstream.stored import (
     clusters_called,
     gene_lists,
     kept_genes,
-    opened,
 )
 from cellsift.errors import InputError, unknown
 from cellsift.knowledge.fetch import located
 from cellsift.knowledge.interactions import BINDING, read_interactions
+from cellsift.results.reopen import opened
 
 Interactions = str | os.PathLike[str]
 

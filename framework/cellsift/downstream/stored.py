@@ -12,15 +12,10 @@ from cellsift.data.matrix import Matrix
 from cellsift.data.tables import read_table
 from cellsift.errors import InputError, unknown
 from cellsift.recipes.build import build_stages
-from cellsift.results.folder import load
 from cellsift.results.result import Result
 
 Run: TypeAlias = Result | str | os.PathLike[str]
 GeneTable: TypeAlias = Table | str | os.PathLike[str] | None
-
-
-def opened(run: Run) -> Result:
-    return run if isinstance(run, Result) else load(run)
 
 
 def normalised_like(result: Result, counts: Matrix) -> Matrix:

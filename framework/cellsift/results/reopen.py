@@ -1,5 +1,6 @@
-"""Find a stored run's matrix again."""
+"""Open a stored run, and find its matrix again."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,12 @@ from typing import Any
 from cellsift.data.cells import Cells
 from cellsift.data.reading import read_cells
 from cellsift.errors import InputError
+from cellsift.results.folder import load
 from cellsift.results.result import Result
+
+
+def opened(run: Result | str | os.PathLike[str]) -> Result:
+    return run if isinstance(run, Result) else load(run)
 
 
 def cells_of(result: Result, data: Any = None) -> Cells:
