@@ -59,6 +59,7 @@ from .core.values import Matches as Matches
 from .core.values import Neighbors as Neighbors
 from .io.columns import typed_metadata as typed_metadata
 from .io.columns import with_numbers as with_numbers
+from .io.elements import read_element as read_element
 from .io.gene_sets import GeneSet as GeneSet
 from .io.gene_sets import read_gene_sets as read_gene_sets
 from .io.sample_names import distinct_parts as distinct_parts

@@ -19,6 +19,7 @@ import yaml
 import cellsift
 from cellsift.cli import commands as cli_commands
 from cellsift.cli import main
+from cellsift.core.files import Content
 from cellsift.io import journal
 from cellsift.io.folder import Folder, claimed
 from support import QUICK, simulated
@@ -150,7 +151,8 @@ def test_a_kill_at_any_step_leaves_the_old_result_or_the_new(name, command, tmp_
     monkeypatch.setattr(Folder, "write", lambda *given: writes.append(given) or write(*given))
     monkeypatch.setattr(os, "fsync", lambda _: None)  # it only matters when the power fails
     assert command(name, tmp_path / "first") == 0
-    [(first, new)] = writes
+    [(first, contents)] = writes
+    new = {file: b"".join(Content.of(each).pieces()) for file, each in contents.items()}
     old = {"gone/stale.tsv": b"old"} | dict.fromkeys(new, b"old")
     folder, start, outcomes = tmp_path / "out", tmp_path / "start", set()
 

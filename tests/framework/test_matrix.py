@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from cellsift.core.parallel import parallel_map, workers
-from cellsift.io import scan
+from cellsift.io import packing, scan
 from cellsift.io.reading import read_cells
 from support import logged, matrix_of
 
@@ -27,14 +27,20 @@ def stored(request, values):
     )
 
 
-@pytest.mark.parametrize("place", ["memory", "held", "streamed"])
+@pytest.mark.parametrize("place", ["memory", "held", "scratch", "streamed"])
 def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
-    monkeypatch.setattr(scan, "MOST_VALUES_HELD", 0 if place == "streamed" else 10**6)
+    monkeypatch.setattr(packing, "MOST_VALUES_HELD", 10**6 if place in ("memory", "held") else 0)
+    if place == "streamed":  # the disk is full
+        monkeypatch.setattr(packing, "_ROOM_PER_VALUE", 10**15)
     data = anndata.AnnData(stored)
     if place != "memory":
         data.write_h5ad(tmp_path / "a.h5ad")
         data = tmp_path / "a.h5ad"
-    whole = pickle.loads(pickle.dumps(read_cells(data).counts))
+    whole = read_cells(data).counts
+    if place == "scratch":
+        assert isinstance(whole.source.rows.values, packing.ScratchArray)
+    else:
+        whole = pickle.loads(pickle.dumps(whole))
     whole = replace(whole, source=replace(whole.source, block_values=200))
     rng = np.random.default_rng(1)
     for size in (2, 7, 60, 90):
@@ -48,6 +54,15 @@ def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
         np.testing.assert_allclose(
             view.gene_moments(), [expected.mean(0), expected.var(0, ddof=1)], 1e-5, 1e-6
         )
+
+
+@pytest.mark.parametrize("new_array", [np.empty, packing.ScratchArray])
+def test_packed_values_are_widened_when_a_later_block_needs_it(values, new_array):
+    values[70] *= 0.5
+    packer = packing.Packer(40, values.size, new_array)
+    for block in map(sparse.csr_array, np.split(values, 3)):
+        assert packer.add(block, packing.narrowed(block.data))
+    np.testing.assert_array_equal(packer.finish().read(np.arange(90)).toarray(), values)
 
 
 def test_the_checksum_follows_the_values_not_their_storage(values, stored):

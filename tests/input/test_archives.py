@@ -38,7 +38,7 @@ def geo(data, here):
 
 
 def test_a_geo_archive_is_read_and_leaves_nothing_behind(data, geo, scratch, monkeypatch):
-    monkeypatch.setattr("cellsift.io.scan.MOST_VALUES_HELD", 10)  # so that it is streamed
+    monkeypatch.setattr("cellsift.io.packing.Packer.of", lambda *_, **__: None)  # it is streamed
     cells = read_cells(geo)
     gc.collect()
     np.testing.assert_array_equal(cells.counts.dense(), data.values)

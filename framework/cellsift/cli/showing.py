@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cellsift.commands.cohort.execute import Analysis
 from cellsift.core.arrays import Table
 from cellsift.core.genes import shown_name
 from cellsift.results.result import Result
+
+if TYPE_CHECKING:
+    from cellsift.commands.cohort.execute import Analysis
 
 _CLUSTERS_SHOWN = 25
 
@@ -61,7 +63,7 @@ def _side(row: Mapping[str, Any], side: str) -> str:
     return f"{row[side]} ({samples}{row[f'cells_{side}']:,} cells)"
 
 
-def summarise_analysis(analysis: Analysis, folder: Path) -> None:
+def summarise_analysis(analysis: "Analysis", folder: Path) -> None:
     say_notices(analysis.notices)
     for step, findings in analysis.items():
         print(f"{step}: {findings.summary}", flush=True)

@@ -28,7 +28,7 @@ def files_digest(root: Path) -> str:
 
 
 @cache
-def versions(distribution: str = "cellsift") -> dict[str, str]:
+def versions(distribution: str) -> dict[str, str]:
     """The versions of a distribution and of those of its dependencies that are installed."""
     required = (re.split(r"[^\w.-]", line)[0] for line in metadata.requires(distribution) or [])
     found = {}

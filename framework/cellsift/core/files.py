@@ -1,8 +1,11 @@
 """The names in a run folder, and which are left for `write` steps."""
 
+import hashlib
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -43,6 +46,24 @@ OWN_FILES = (
 _PART = r"[\w+-]([\w.+-]*[\w+-])?"  # Windows drops a dot at the end of a name
 
 
+@dataclass(frozen=True)
+class Content:
+    """A file's bytes, which need not be in memory all at once."""
+
+    pieces: Callable[[], Iterable[bytes]]
+
+    @classmethod
+    def of(cls, content: "bytes | Content") -> "Content":
+        return content if isinstance(content, Content) else cls(lambda: [content])
+
+    @cached_property
+    def sha256(self) -> str:
+        running = hashlib.sha256()
+        for piece in self.pieces():
+            running.update(piece)
+        return running.hexdigest()
+
+
 def is_plain_name(name: object) -> bool:
     """Whether a relative path stays inside its folder, and out of hidden ones, on any system."""
     return isinstance(name, str) and re.fullmatch(f"{_PART}(/{_PART})*", name) is not None
@@ -54,11 +75,12 @@ def is_free_name(name: object) -> bool:
     return is_plain_name(name) and not {top, str(name).lower()} & set(OWN_FILES)
 
 
-def write_whole(path: Path, content: bytes, mode: int | None = None) -> None:
+def write_whole(path: Path, *pieces: bytes, mode: int | None = None) -> None:
     """Write aside and rename, so that the file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        Path(scratch, path.name).write_bytes(content)
+        with Path(scratch, path.name).open("wb") as file:
+            file.writelines(pieces)
         if mode is not None:
             Path(scratch, path.name).chmod(mode)
         Path(scratch, path.name).replace(path)

@@ -1,11 +1,12 @@
 """What an input's genes are, from an offline table for human and mouse."""
 
-import lzma
+import gzip
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from importlib import resources
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class Genes:
 
     def of_type(self, *types: str) -> Mask:
         """Which genes are of one of these `types`."""
-        return np.fromiter(map(set(types).__contains__, self.types), bool, len(self))
+        return np.fromiter(map(set(types).__contains__, self.types.tolist()), bool, len(self))
 
     def among(self, names: Sequence[str]) -> Mask:
         """Which genes are listed, by input name, symbol old or new, or Ensembl id, in any case."""
@@ -185,8 +186,9 @@ def are_ensembl_ids(names: Sequence[str]) -> bool:
 
 def is_known_gene(name: str, species: str | None) -> bool:
     """Whether the species, or with None either of the two, has a gene of this symbol or id."""
-    tables = [_facts()[species]] if species else _facts().values()
-    return any(name.upper() in facts for facts in tables)
+    if species:
+        return name.upper() in _facts()[species]
+    return any(name.upper() in facts for facts in _facts().values())
 
 
 @lru_cache(8)  # samples mostly share their genes
@@ -202,10 +204,10 @@ def is_date(name: str) -> bool:
 
 
 def _look_up(name: str, facts: Mapping[str, _Fact]) -> _Fact:
+    if name.upper() in facts:
+        return facts[name.upper()]
     if not facts:
         return _Fact(name, "unknown")
-    if fact := facts.get(name.upper()):
-        return fact
     if date := _DATE.fullmatch(name):
         return _from_date(date, facts)
     found = (facts[key] for key in _other_spellings(gene_key(name)) if key in facts)
@@ -270,7 +272,7 @@ def _species(names: Sequence[str]) -> str | None:
     if sum(name[:1].islower() for name in names) > enough:
         return None
     capitals = sum(name.isupper() for name in names) > enough
-    hits = {name: sum(key in facts for key in keys) for name, facts in _facts().items()}
+    hits = {name: facts.count_known(keys) for name, facts in _facts().items()}
     best = max(hits, key=hits.__getitem__) if capitals else "mouse"
     return best if hits[best] > enough else None
 
@@ -298,14 +300,40 @@ def made_unique(names: Sequence[str]) -> list[str]:
     return unique
 
 
+class _Facts(Mapping[str, _Fact]):
+    """One species' facts, under every upper-case name that a gene goes by.
+
+    Every run starts by building these, so it is done a column at a time.
+    """
+
+    def __init__(self, species: str) -> None:
+        packed = resources.files("cellsift.core").joinpath(f"{species}_genes.tsv.gz").read_bytes()
+        fields = gzip.decompress(packed).decode().replace("\n", "\t").split("\t")[4:-1]
+        self._symbols, self._types, ids, previous = (fields[column::4] for column in range(4))
+        rows = list(range(len(ids)))
+        self._rows = dict(zip(map(str.upper, self._symbols), rows, strict=True))
+        for row in compress(rows, previous):
+            for name in previous[row].upper().split():
+                self._rows[name] = row
+        self._rows.update(compress(zip(ids, rows, strict=True), ids))
+
+    def __getitem__(self, name: str) -> _Fact:
+        row = self._rows[name]
+        return _Fact(self._symbols[row], self._types[row])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def count_known(self, names: Iterable[str]) -> int:
+        return sum(map(self._rows.__contains__, names))
+
+
 @cache
-def _facts() -> dict[str, dict[str, _Fact]]:
-    """For each species, the facts under every upper-case name that a gene goes by."""
-    packed = resources.files("cellsift.core").joinpath("gene_facts.tsv.xz").read_bytes()
-    tables: dict[str, dict[str, _Fact]] = {"human": {}, "mouse": {}}
-    for line in lzma.decompress(packed).decode().splitlines()[1:]:
-        species, symbol, gene_type, ensembl, previous = line.split("\t")
-        table, fact = tables[species], _Fact(symbol, gene_type)
-        for name in f"{symbol} {ensembl} {previous}".upper().split():
-            table[name] = fact
-    return tables
+def _facts() -> dict[str, _Facts]:
+    return {species: _Facts(species) for species in ("human", "mouse")}

@@ -200,12 +200,15 @@ class Matrix:
         """
         return self.transformed(self.transform and self.transform.for_testing())
 
-    def map_blocks(self, function: Callable[[Sparse, slice], Value]) -> Iterator[Value]:
+    def map_blocks(
+        self, function: Callable[[Sparse, slice], Value], *, here: bool = False
+    ) -> Iterator[Value]:
         """Compute on each block of rows, in parallel.
 
         Args:
             function: Called with a CSR block and the slice of this view's rows that it holds. It may
                 run on another machine, so it must return its findings and change nothing.
+            here: Never use other machines, as is best if the results are as large as the blocks.
 
         Yields:
             The function's results, in the order of the rows.
@@ -215,7 +218,8 @@ class Matrix:
             >>> np.allclose(np.concatenate(list(sums)), counts.totals)
             True
         """
-        return spread_map(lambda rows: function(self._read_sparse(rows), rows), self._spans())
+        mapping = parallel_map if here else spread_map
+        return mapping(lambda rows: function(self._read_sparse(rows), rows), self._spans())
 
     def blocks(self) -> Iterator[Sparse]:
         """Read the values piece by piece.
@@ -317,7 +321,8 @@ class Matrix:
         return spans(self.n_cells, cells_per_block) or [slice(0, 0)]
 
     def _read_sparse(self, rows: slice) -> Sparse:
-        return sparse.csr_array(self._read(rows))
+        block = self._read(rows)
+        return sparse.csr_array(block) if isinstance(block, np.ndarray) else block
 
     def _read(self, rows: slice) -> Sparse | Floats:
         cells, genes = self.cell_positions[rows], self.gene_positions
@@ -328,9 +333,12 @@ class Matrix:
 
     def _cut(self, cells: Positions, genes: Positions) -> Sparse:
         rows = self.source.rows
-        if not (isinstance(rows, SparseRows) and rows.in_memory and rows.canonical):
+        if not (isinstance(rows, SparseRows) and rows.canonical):
             ascending, cells = np.unique(cells, return_inverse=True)
             rows = SparseRows.from_csr(rows.read(ascending))
+        elif not rows.in_memory:
+            ascending, cells = np.unique(cells, return_inverse=True)
+            rows = rows.loaded(ascending)
         if np.bincount(genes, minlength=1).max() < 2:
             return pick(rows, cells, genes)
         distinct, columns = np.unique(genes, return_inverse=True)

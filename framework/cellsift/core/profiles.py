@@ -1,14 +1,17 @@
 """Sums of expression over groups of cells."""
 
+import json
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cellsift.core.arrays import Floats, Labels, Positions
 from cellsift.core.genes import Genes
-from cellsift.core.lazy import sparse
+
+_TABLES = ("detected", "sums", "squares", "linear")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,34 +46,45 @@ class Profiles:
     def merged(self, groups: Labels) -> "Profiles":
         """The profiles of larger groups. `groups` gives each row's new group, or -1 for none."""
         rows = np.flatnonzero(groups >= 0)
-        shape = int(groups.max()) + 1, len(groups)
-        members = sparse.csr_array((np.ones(len(rows)), (groups[rows], rows)), shape)
-        return Profiles(
-            (members @ self.cells).astype(np.intp),
-            self.genes,
-            self.gene_positions,
-            members @ self.detected,
-            members @ self.sums,
-            members @ self.squares,
-            members @ self.linear,
-        )
+        cells = np.bincount(groups[rows], self.cells[rows], int(groups.max()) + 1).astype(np.intp)
+        tables = np.zeros((len(self._tables), len(cells), len(self.genes)))
+        for merged, table in zip(tables, self._tables, strict=True):
+            for row in rows:
+                merged[groups[row]] += table[row]
+        return Profiles(cells, self.genes, self.gene_positions, *tables)
+
+    def of_groups(self, groups: Positions) -> "Profiles":
+        """Only the rows at `groups`."""
+        tables = (table[groups] for table in self._tables)
+        return Profiles(self.cells[groups], self.genes, self.gene_positions, *tables)
 
     def of_genes(self, genes: Positions) -> "Profiles":
         """The same groups, with only the columns at `genes`."""
-        tables = (each[:, genes] for each in (self.detected, self.sums, self.squares, self.linear))
+        tables = (table[:, genes] for table in self._tables)
         return Profiles(self.cells, self.genes.take(genes), self.gene_positions[genes], *tables)
 
+    @property
+    def _tables(self) -> tuple[Floats, ...]:
+        return tuple(getattr(self, name) for name in _TABLES)
+
     def to_bytes(self) -> bytes:
-        """The contents of `model/profiles.npz`."""
-        genes = self.genes
+        """The contents of `model/profiles.npz`, which leaves out the genes that a group lacks."""
+        genes, is_detected = self.genes, self.detected > 0
+        places = np.flatnonzero(is_detected)
+        values: dict[str, Any] = {
+            name: getattr(self, name).take(places).astype(np.float32, copy=False)
+            for name in _TABLES
+        }
+        described = [genes.names.tolist(), genes.symbols.tolist(), genes.types.tolist()]
         buffer = BytesIO()
         np.savez(
             buffer,
             cells=self.cells,
-            genes=np.array([genes.names, genes.symbols, genes.types], str),
+            genes=np.frombuffer(json.dumps(described).encode(), np.uint8),
             species=genes.species or "",
             gene_positions=self.gene_positions,
-            sums=np.array([self.detected, self.sums, self.squares, self.linear], np.float32),
+            is_detected=np.packbits(is_detected),
+            **values,
         )
         return buffer.getvalue()
 
@@ -78,6 +92,11 @@ class Profiles:
     def read(cls, path: Path) -> "Profiles":
         """Read the file at `path`, which holds what `to_bytes` gave."""
         with np.load(path, allow_pickle=False) as stored:
-            names, symbols, types = stored["genes"].astype(object)
+            names, symbols, types = np.array(json.loads(stored["genes"].tobytes()), object)
             genes = Genes(names, symbols, types, stored["species"].item() or None)
-            return cls(stored["cells"], genes, stored["gene_positions"], *stored["sums"])
+            cells = stored["cells"]
+            places = np.flatnonzero(np.unpackbits(stored["is_detected"]).view(bool))
+            tables = np.zeros((len(_TABLES), len(cells), len(genes)), np.float32)
+            for table, name in zip(tables, _TABLES, strict=True):
+                table.reshape(-1)[places] = stored[name]
+            return cls(cells, genes, stored["gene_positions"], *tables)

@@ -1,7 +1,7 @@
 """Where a matrix's values lie: in memory or on disk, sparse or dense."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -80,12 +80,24 @@ class SparseRows:
     def in_memory(self) -> bool:
         return isinstance(self.values, np.ndarray)
 
-    def read(self, cells: Positions) -> Sparse:
+    def loaded(self, cells: Positions) -> Self:
+        """These cells, given in ascending order, in new arrays of the same types."""
         first, last = self.starts[cells], self.starts[cells + 1]
-        values = _gather(self.values, first, last, np.float32)
-        indices = _gather(self.indices, first, last, np.int32)
-        starts = np.concatenate([[0], np.cumsum(last - first)]).astype(np.int32)
-        block = sparse.csr_array((values, indices, starts), shape=(len(cells), self.genes))
+        return replace(
+            self,
+            starts=np.concatenate([[0], np.cumsum(last - first)]),
+            indices=_gather(self.indices, first, last),
+            values=_gather(self.values, first, last),
+        )
+
+    def read(self, cells: Positions) -> Sparse:
+        part = self.loaded(cells)
+        arrays = (
+            part.values.astype(np.float32, copy=False),
+            part.indices.astype(np.int32, copy=False),
+            part.starts.astype(np.int32),
+        )
+        block = sparse.csr_array(arrays, shape=(len(cells), self.genes))
         if self.canonical:
             block.has_canonical_format = True
         else:
@@ -187,21 +199,21 @@ def rows_of(matrix: Any) -> Rows:
     return SparseRows.from_csr(matrix.tocsr()) if is_sparse else DenseRows(matrix)
 
 
-def _gather(array: Any, first: Positions, last: Positions, dtype: type) -> Any:
+def _gather(array: Any, first: Positions, last: Positions) -> Any:
     """Join `array[first[i]:last[i]]` over i, with one read for each group of nearby ranges."""
     if not len(first):
-        return np.empty(0, dtype)
+        return np.array(array[:0])
     first, last = _join_ranges(first, last, 0)
     gap = len(array) if isinstance(array, np.ndarray) else _GAP_WORTH_READING
-    pieces = []
-    for start, stop in zip(*_join_ranges(first, last, gap), strict=True):
-        stretch = array[start:stop]
-        inside = slice(np.searchsorted(first, start), np.searchsorted(first, stop, "right"))
-        ranges = zip((first[inside] - start).tolist(), (last[inside] - start).tolist(), strict=True)
-        pieces += [stretch[begin:end] for begin, end in ranges]
-    if len(pieces) == 1 and not isinstance(array, np.ndarray):  # already a fresh copy
-        return pieces[0].astype(dtype, copy=False)
-    return np.concatenate(pieces, dtype=dtype, casting="unsafe")
+    stretches = zip(*(ends.tolist() for ends in _join_ranges(first, last, gap)), strict=True)
+    pieces, stop = [], -1
+    for begin, end in zip(first.tolist(), last.tolist(), strict=True):
+        if begin > stop:
+            start, stop = next(stretches)
+            stretch = array[start:stop]
+        pieces.append(stretch[begin - start : end - start])
+    is_a_fresh_copy = len(pieces) == 1 and not isinstance(array, np.ndarray)
+    return pieces[0] if is_a_fresh_copy else np.concatenate(pieces)
 
 
 def _join_ranges(first: Positions, last: Positions, gap: int) -> tuple[Positions, Positions]:

@@ -66,7 +66,7 @@ def run_header(recipe: str, seed: int, cells: Cells, table: Table) -> dict[str, 
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "recipe": recipe,
         "seed": seed,
-        "versions": versions(),
+        "versions": versions("cellsift"),
         "input": {
             "paths": list(cells.paths),
             "checksum": cells.checksum,
@@ -134,6 +134,7 @@ def _leaf_profiles(state: State) -> Profiles | None:
     if "leaf_profiles" not in state:
         return None
     paths, profiles = state.hierarchy.paths, state["leaf_profiles"]
-    places = {path: place for place, path in enumerate(sorted(paths))}
-    in_order: Profiles = profiles.merged(np.array([places[path] for path in paths]))
+    in_order: Profiles = profiles.of_groups(
+        np.array(sorted(range(len(paths)), key=paths.__getitem__))
+    )
     return in_order

@@ -1,5 +1,6 @@
 """Run a block of steps on one set of cells."""
 
+import hashlib
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from cellsift.core.digests import digest
 from cellsift.core.errors import OnePopulation
 from cellsift.core.values import Clusters, NodePath
 from cellsift.engine.call import Caller, blamed_on
@@ -96,5 +96,6 @@ class Block:
             if key and name in self.state:
                 columns.append(getattr(cells, key))
         rows = self.state.all_counts.cell_positions
-        hashes = (pd.util.hash_pandas_object(cells.column(name).iloc[rows]) for name in columns)
-        return [digest(each.to_numpy().tobytes().hex()) for each in hashes]
+        seen = (cells.column(name).iloc[rows] for name in columns)
+        hashes = (pd.util.hash_pandas_object(each, index=False) for each in seen)
+        return [hashlib.sha256(each.to_numpy().tobytes()).hexdigest() for each in hashes]

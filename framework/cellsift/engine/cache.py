@@ -78,7 +78,7 @@ class StepCache:
 
     def put(self, key: str, entry: Any) -> None:
         payload = cloudpickle.dumps(entry)
-        write_whole(self.folder / (key + _SUFFIX), self._seal(key, payload) + payload)
+        write_whole(self.folder / (key + _SUFFIX), self._seal(key, payload), payload)
 
     def trim(self, limit: int | None = None) -> int:
         """Remove the entries that were used longest ago, down to the limit. Returns the bytes held."""

@@ -1,7 +1,7 @@
 """The one way in which a command writes a folder: claim it, compute, then write it whole."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from cellsift.core.errors import InputError
-from cellsift.core.files import Files
+from cellsift.core.files import Content
 from cellsift.io import journal
 from cellsift.io.journal import PRIVATE, Ledger
 from cellsift.io.ownership import is_unfinished_in_0_1, own_files
@@ -45,7 +45,7 @@ class Folder:
         """Refuse now what `write` would refuse, for files whose names are known in advance."""
         self._refuse_clashes(names, self._replaceable()[0])
 
-    def write(self, files: Files) -> None:
+    def write(self, files: Mapping[str, bytes | Content]) -> None:
         """Put these files in the place of the earlier result, all or none. The last appears last."""
         replaced, ledger = self._replaceable()
         self._refuse_clashes(files, replaced)

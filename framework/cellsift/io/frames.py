@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from cellsift.core.arrays import Table
+from cellsift.io.factors import factorized
 
 _MISSING = {"None": None, "<NA>": pd.NA, "NaT": pd.NaT}
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
@@ -99,6 +100,10 @@ def _describe(values: Any, arrays: dict[str, Any]) -> dict[str, Any]:
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         numbers = array.to_numpy(dtype.numpy_dtype, na_value=0)
         return {"numbers": kept(numbers), "missing": kept(array.isna()), "dtype": str(dtype)}
+    if isinstance(dtype, pd.StringDtype):
+        codes, texts = factorized(array)
+        # The code -1 finds the last.
+        return {"distinct": [*texts, _tagged(None)], "codes": kept(codes), "dtype": str(dtype)}
     tagged = values.to_numpy(object).tolist()
     if set(map(type, tagged)) != {str}:
         tagged = [each if type(each) is str else _tagged(each) for each in tagged]

@@ -5,9 +5,9 @@ from that moment the change counts as made: readers look for staged files first,
 writer finishes the moves.
 """
 
-import hashlib
 import os
 import shutil
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ValidationError
 
 from cellsift.core.digests import file_digest
 from cellsift.core.errors import InputError
-from cellsift.core.files import Files, is_plain_name
+from cellsift.core.files import Content, is_plain_name
 
 PRIVATE = ".cellsift"
 """The hidden folder that holds the lock, the ledger, files being written and the cache."""
@@ -67,10 +67,16 @@ def read_ledger(folder: Path) -> Ledger:
 
 
 def commit(
-    folder: Path, kind: str, files: Files, replaced: set[str], ledger: Ledger, from_run: bool
+    folder: Path,
+    kind: str,
+    files: Mapping[str, bytes | Content],
+    replaced: set[str],
+    ledger: Ledger,
+    from_run: bool,
 ) -> None:
     """Remove `replaced` and write `files`, the last of which appears last. The caller has the lock."""
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    contents = {name: Content.of(content) for name, content in files.items()}
+    digests = {name: content.sha256 for name, content in contents.items()}
     journal = _Journal(
         results=ledger.results | {kind: Entry(files=digests, from_run=from_run)},
         written=kind,
@@ -78,9 +84,9 @@ def commit(
     )
     staging = folder / _STAGING
     try:
-        for name, content in files.items():
-            _write_to_disk(staging / name, content)
-        _write_to_disk(staging / ".journal", journal.model_dump_json(indent=1).encode())
+        for name, content in contents.items():
+            _write_to_disk(staging / name, content.pieces())
+        _write_to_disk(staging / ".journal", [journal.model_dump_json(indent=1).encode()])
         (staging / ".journal").replace(folder / _JOURNAL)
     finally:
         finish(folder)
@@ -179,9 +185,9 @@ def _remove(folder: Path, name: str) -> None:
             (folder / parent).rmdir()
 
 
-def _write_to_disk(path: Path, content: bytes) -> None:
+def _write_to_disk(path: Path, pieces: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
-        file.write(content)
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())

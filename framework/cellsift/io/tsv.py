@@ -1,16 +1,24 @@
 """Tab-separated tables that are safe to open in a spreadsheet."""
 
-import csv
 import re
+from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cellsift.core.arrays import Table
+from cellsift.core.files import Content
 from cellsift.core.lazy import pd
+from cellsift.core.parallel import spans
+from cellsift.io.factors import factorized
 
 # Text that a spreadsheet would run as a formula gains an apostrophe. So does text that starts
 # with one, which makes the step reversible.
-_FORMULA = r"^([=+\-@\t\r'])"
+_FORMULA = tuple("=+-@\t\r'")
+_NEEDS_QUOTES = re.compile('[\t\r\n"]')
+_ROWS_AT_ONCE = 2000
 
 
 def protected(text: str) -> str:
@@ -26,7 +34,7 @@ def protected(text: str) -> str:
         >>> cellsift.protected("=1+1")
         "'=1+1"
     """
-    return re.sub(_FORMULA, r"'\1", text)
+    return "'" + text if text.startswith(_FORMULA) else text
 
 
 def tsv_bytes(table: Table, header: bool = True) -> bytes:
@@ -44,25 +52,42 @@ def tsv_bytes(table: Table, header: bool = True) -> bytes:
         >>> cellsift.tsv_bytes(pd.DataFrame({"gene": ["CD4"], "rank": [1]}))
         b'gene\trank\nCD4\t1\n'
     """
-    safe = numbers_and_text(table)
-    names = [protected(name) for name in safe.columns]
-    has_return = any("\r" in name for name in names)
-    for name in safe.columns:
-        column = safe[name]
-        if column.dtype != "string":
-            continue
-        distinct = column.dropna().drop_duplicates()
-        risky = column.isin(distinct[distinct.str.match(_FORMULA)])
-        safe.loc[risky, name] = "'" + column[risky]
-        has_return |= bool(distinct.str.contains("\r", regex=False).any())
-    text = safe.to_csv(
-        sep="\t",
-        index=False,
-        header=header and names,
-        lineterminator="\n",
-        # The csv module leaves a carriage return bare, and readers take it for a line's end.
-        quoting=csv.QUOTE_NONNUMERIC if has_return else csv.QUOTE_MINIMAL,
-    )
+    return b"".join(tsv_content(table, header).pieces())
+
+
+def tsv_content(table: Table, header: bool = True) -> Content:
+    """`tsv_bytes` piece by piece. A million cells in a deep tree make a gigabyte."""
+    table = numbers_and_text(table)
+    columns = [_fields(column) for _, column in table.items()]
+    blank = b'""' if len(columns) == 1 else b""  # readers skip an empty line
+
+    def pieces() -> Iterator[bytes]:
+        if header:
+            yield (b"\t".join(map(_field, table.columns)) or blank) + b"\n"
+        for rows in spans(len(table), _ROWS_AT_ONCE):
+            chosen = (fields[codes[rows]].tolist() for codes, fields in columns)
+            lines = [b"\t".join(row) or blank for row in zip(*chosen, strict=True)]
+            yield b"\n".join([*lines, b""])
+
+    return Content(pieces)
+
+
+def _fields(column: Any) -> tuple[Any, Any]:
+    """Each row's code, and the codes' fields. The last field, for the code -1, is empty."""
+    if column.dtype.kind in "biuf":
+        codes, numbers = pd.factorize(column)
+        numbers = numbers + 0 if column.dtype.kind == "f" else numbers  # -0.0 and 0.0 share a code
+        fields = np.asarray(numbers).astype(bytes).tolist()
+    else:
+        codes, texts = factorized(column)
+        fields = list(map(_field, texts))
+    return codes, np.array([*fields, b""], object)
+
+
+def _field(text: str) -> bytes:
+    text = protected(text)
+    if _NEEDS_QUOTES.search(text):
+        text = '"' + text.replace('"', '""') + '"'
     return text.encode(errors="backslashreplace")
 
 
@@ -84,12 +109,13 @@ def write_tsv(table: Table, path: Path, header: bool = True) -> None:
 
 
 def numbers_and_text(table: Table) -> Table:
-    """A copy in which every name is text, and every column that holds no numbers."""
-    types = {
-        str(name): column.dtype if column.dtype.kind in "biuf" else "string"
-        for name, column in table.items()
-    }
-    return table.set_axis(list(types), axis=1).astype(types)
+    """A shallow copy in which every name is text, and every column that holds no numbers."""
+    converted = table.copy(deep=False)
+    converted.columns = pd.Index(list(map(str, table.columns)))
+    for place, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biuf" and str(dtype) != "string":
+            converted.isetitem(place, table.iloc[:, place].astype("string").array)
+    return converted
 
 
 def read_fields(path: Path) -> Table:

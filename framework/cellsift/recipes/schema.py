@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from cellsift.recipes.recipe import Limits
 from cellsift.stages.build import NONE
-from cellsift.stages.reference import summary
+from cellsift.stages.reference import description, summary
 from cellsift.stages.registry import StageClass, registry
 
 Schema = dict[str, Any]
@@ -88,5 +88,5 @@ def _stage(stage: StageClass) -> Schema:
         else:
             annotation: Any = field.annotation
             described = TypeAdapter(Annotated[annotation, None, *field.metadata]).json_schema()
-        properties[name] = described | {"description": " ".join((field.description or "").split())}
+        properties[name] = described | {"description": description(stage, name)}
     return {"description": summary(stage), "properties": properties, "additionalProperties": False}

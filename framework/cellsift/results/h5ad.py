@@ -3,9 +3,9 @@
 import hashlib
 import io
 import warnings
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ import pandas as pd
 from cellsift.core.arrays import Table
 from cellsift.core.digests import digest
 from cellsift.core.lazy import anndata, lazy_import
+from cellsift.io.elements import read_element, write_anndata
+from cellsift.io.factors import factorized
 
 h5py = lazy_import("h5py")
 
@@ -31,11 +33,22 @@ def obs_names(columns: Iterable[Hashable], taken: Collection[str]) -> list[str]:
     return names
 
 
-def writable(adata: Any) -> Any:
-    """The same AnnData, in which what the format cannot hold has become text."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
-        adata.obs, adata.var = _writable(adata.obs), _writable(adata.var)
-    return adata
+class Annotations(NamedTuple):
+    """The slots of an AnnData without a matrix, in the order of its arguments."""
+
+    obs: Table
+    var: Table
+    uns: dict[str, Any]
+    obsm: dict[str, Any]
+
+    def writable(self) -> "Annotations":
+        """With text in place of what the format cannot hold."""
+        return self._replace(obs=_writable(self.obs), var=_writable(self.var))
+
+    def to_bytes(self) -> bytes:
+        """The h5ad file of annotations that are `writable`."""
+        unused: dict[str, Any] = {slot: {} for slot in ("layers", "obsp", "varm", "varp")}
+        return _hdf5_bytes(lambda file: write_anndata(file, self._asdict() | unused))
 
 
 def h5ad_bytes(adata: Any) -> bytes:
@@ -51,25 +64,29 @@ def h5ad_bytes(adata: Any) -> bytes:
         >>> cellsift.h5ad_bytes(adata)[1:4]
         b'HDF'
     """
-    # HDF5 can crash the process when a disk fills under it, so the file is made in memory.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
+        adata.obs, adata.var = _writable(adata.obs), _writable(adata.var)
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        return _hdf5_bytes(lambda file: anndata.io.write_elem(file, "/", adata))
+
+
+def _hdf5_bytes(fill: Callable[[Any], None]) -> bytes:
+    """HDF5 can crash the process when a disk fills under it, so the file is made in memory."""
     image = io.BytesIO()
-    with (
-        anndata.settings.override(allow_write_nullable_strings=True),
-        h5py.File(image, "w") as file,
-    ):
-        anndata.io.write_elem(file, "/", writable(adata))
+    with h5py.File(image, "w") as file:
+        fill(file)
     return image.getvalue()
 
 
-def content_digests(adata: Any) -> dict[str, dict[str, str]]:
+def content_digests(adata: Annotations) -> dict[str, dict[str, str]]:
     """A hash of each column and embedding, which stays the same when scanpy saves the file again."""
     return {
-        "obs": {name: _values_digest(column) for name, column in adata.obs.items()},
+        "obs": {str(name): _values_digest(column) for name, column in adata.obs.items()},
         "obsm": {name: _values_digest(values) for name, values in adata.obsm.items()},
     }
 
 
-def check_same_contents(adata: Any, digests: dict[str, dict[str, str]]) -> None:
+def check_same_contents(adata: Annotations, digests: dict[str, dict[str, str]]) -> None:
     """Raise ValueError unless all that was hashed is as it was. More may have been added."""
     for part in ("obs", "obsm"):
         for name, expected in digests[part].items():
@@ -86,7 +103,7 @@ def _values_digest(values: Any) -> str:
     return hashlib.sha256(np.ascontiguousarray(values).data).hexdigest()
 
 
-def read_h5ad(path: Path) -> Any:
+def read_h5ad(path: Path) -> Annotations:
     """Raises ValueError for a file that draws on other files, as ours never do."""
     with h5py.File(path, "r") as file:
 
@@ -102,8 +119,7 @@ def read_h5ad(path: Path) -> Any:
 
         if file.visit_links(leads_outside):
             raise ValueError("it holds a link")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
-        return anndata.read_h5ad(path)
+        return Annotations(*(read_element(file[slot]) for slot in Annotations._fields))
 
 
 def _writable(table: Table) -> Table:
@@ -128,9 +144,9 @@ def _writable_column(column: Any) -> Any:
         return column.array
     if isinstance(dtype, np.dtype) and dtype.kind in "biuc":
         return column.to_numpy()
-    present = column.notna().to_numpy()
-    codes = np.where(present, np.cumsum(present) - 1, -1)
-    return _as_categories(codes, column[present], ordered=False)
+    if not isinstance(dtype, pd.StringDtype):
+        column = column.astype(object).map(str, na_action="ignore")
+    return _as_categories(*factorized(column), ordered=False)
 
 
 def _as_categories(codes: Any, values: Iterable[Any], ordered: bool) -> Any:

@@ -15,7 +15,7 @@ from cellsift.io.frames import read_frames
 from cellsift.io.tsv import read_fields
 from cellsift.results.comparing import check_same_rows
 from cellsift.results.format_1 import read_format_1
-from cellsift.results.h5ad import check_same_contents, read_h5ad
+from cellsift.results.h5ad import Annotations, check_same_contents, read_h5ad
 from cellsift.results.result import Result
 from cellsift.results.stored_folder import StoredFolder
 from cellsift.results.storing import FORMAT_VERSION, MODELS, model_file
@@ -112,7 +112,9 @@ def _is_same(value: Any, copy: Any) -> bool:
     return all(ours == theirs for ours, theirs in zip(pieces(value), pieces(copy), strict=False))
 
 
-def _read_format_2(stored: StoredFolder, record: dict[str, Any], adata: Any) -> dict[str, Any]:
+def _read_format_2(
+    stored: StoredFolder, record: dict[str, Any], adata: Annotations
+) -> dict[str, Any]:
     """The tables, models and embeddings, by their names in `Result`."""
     with stored.reading(EXACT_TABLES) as path:
         _check_unchanged(path, record, EXACT_TABLES)

@@ -21,8 +21,9 @@ from cellsift.core.lazy import anndata, lazy_import
 from cellsift.core.profiles import Profiles
 from cellsift.core.tree import Tree, node_path
 from cellsift.core.values import CellGraph
+from cellsift.io.factors import factorized
 from cellsift.io.folder import claimed
-from cellsift.results.h5ad import obs_names
+from cellsift.results.h5ad import Annotations, obs_names
 from cellsift.results.metadata import check_storable
 from cellsift.results.reference import Reference
 from cellsift.results.storing import run_files
@@ -300,10 +301,12 @@ class Result:
             >>> adata.obs["cluster"] = result.labels()["cluster"]
         """
         check_row_order(self)
-        table = self.cells.drop(columns="cell").set_axis(self.metadata.index)
+        table = self.cells.copy(deep=False)
+        del table["cell"]
+        table.index = self.metadata.index
         numbers = [str(cluster) for cluster in self.clusters["cluster"]]
         for name in table.select_dtypes(exclude=["number", "bool"]).columns:
-            table[name] = table[name].astype(object).astype("category")
+            table[name] = _categorical(table[name])
         for name in table.select_dtypes("boolean").columns:  # scanpy takes no mask with gaps
             table[name] = table[name].to_numpy(bool, na_value=False)
         return table.assign(
@@ -321,6 +324,11 @@ class Result:
             >>> result.to_anndata().obsm["X_umap"].shape
             (400, 2)
         """
+        obs, var, uns, obsm = self._annotations()
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
+            return anndata.AnnData(None, obs, var.copy(), uns, obsm=obsm)
+
+    def _annotations(self) -> Annotations:
         labels = self.labels()
         names = obs_names(self.metadata.columns, taken=list(labels.columns))
         obs = self.metadata.set_axis(names, axis=1)
@@ -328,8 +336,7 @@ class Result:
         columns = dict(zip(names, map(str, self.metadata.columns), strict=True))
         record = {"run": self.run, "recipe": self.recipe, "input_columns": columns}
         uns = {"cellsift": {name: json.dumps(value) for name, value in record.items()}}
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # repeated cell names
-            return anndata.AnnData(None, obs, self.genes.copy(), uns, obsm=dict(self.embeddings))
+        return Annotations(obs, self.genes, uns, dict(self.embeddings))
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a run folder, which `cellsift.load` reads. It appears whole or not at all.
@@ -374,6 +381,14 @@ def check_row_order(result: Result) -> None:
                 f"the rows of `result.{name}` were sorted, removed or renamed in place. "
                 "Make such changes to a copy."
             )
+
+
+def _categorical(column: Any) -> Any:
+    if not isinstance(column.dtype, pd.StringDtype):
+        return column.astype(object).astype("category")
+    codes, texts = factorized(column)
+    found = pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object))
+    return found.reorder_categories(pd.Index(sorted(texts), dtype=object))
 
 
 def _tree_of(nodes: Table) -> Tree:

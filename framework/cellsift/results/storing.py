@@ -3,10 +3,11 @@
 To store another field of `Result`, name it in `TABLES` (core/files.py) or in `MODELS`.
 """
 
-import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any, Protocol
 
+import pandas as pd
 import yaml
 
 from cellsift.core.arrays import Table
@@ -20,13 +21,14 @@ from cellsift.core.files import (
     TAXONOMY_FILES,
     TAXONOMY_TREE,
     TREE,
+    Content,
     Files,
 )
 from cellsift.core.profiles import Profiles
 from cellsift.core.tree import Tree
 from cellsift.io.frames import frames_bytes
-from cellsift.io.tsv import numbers_and_text, tsv_bytes
-from cellsift.results.h5ad import content_digests, h5ad_bytes, writable
+from cellsift.io.tsv import numbers_and_text, tsv_content
+from cellsift.results.h5ad import Annotations, content_digests
 from cellsift.results.reference import Reference
 
 FORMAT_VERSION = 2
@@ -52,7 +54,7 @@ class Storable(Protocol):
     def whole_tree(self) -> Tree: ...
     @property
     def taxonomy(self) -> Tree | None: ...
-    def to_anndata(self) -> Any: ...
+    def _annotations(self) -> Annotations: ...
 
 
 def model_file(field: str) -> str:
@@ -66,22 +68,22 @@ def expected_files(taxonomy: bool, report: bool = False) -> list[str]:
     return [*names, "report.html"] if report else names
 
 
-def run_files(result: Storable) -> Files:
+def run_files(result: Storable) -> Mapping[str, bytes | Content]:
     """Every file of the run folder. The record marks a whole run, so it comes last."""
     tables = {
-        field: numbers_and_text(table).reset_index(drop=True)
+        field: _as_stored(table)
         for field in TABLES
         if (table := getattr(result, field)) is not None
     }
-    checked = {TABLES[field]: tsv_bytes(table) for field, table in tables.items()}
-    checked[EXACT_TABLES] = frames_bytes(
-        tables | {"metadata": result.metadata, "genes": result.genes}
+    checked = {TABLES[field]: tsv_content(table) for field, table in tables.items()}
+    checked[EXACT_TABLES] = Content.of(
+        frames_bytes(tables | {"metadata": result.metadata, "genes": result.genes})
     )
     for field in MODELS:
         if (model := getattr(result, field)) is not None:
-            checked[model_file(field)] = model.to_bytes()
+            checked[model_file(field)] = Content.of(model.to_bytes())
 
-    adata = writable(result.to_anndata())
+    adata = result._annotations().writable()
     texts = {TREE: result.whole_tree.newick()}
     if taxonomy := result.taxonomy:
         names = dict(zip(tables["clusters"]["leaf"], tables["clusters"]["name"], strict=True))
@@ -92,9 +94,15 @@ def run_files(result: Storable) -> Files:
         **result.run,
         "tables": list(tables),
         "files": list(result.files),
-        "checksums": {name: hashlib.sha256(each).hexdigest() for name, each in checked.items()},
+        "checksums": {name: each.sha256 for name, each in checked.items()},
         "anndata": content_digests(adata),
     }
     texts[RECORD] = json.dumps(record, indent=1)
     encoded = {name: text.encode() for name, text in texts.items()}
-    return {**result.files, **checked, ANNDATA: h5ad_bytes(adata), **encoded}
+    return {**result.files, **checked, ANNDATA: adata.to_bytes(), **encoded}
+
+
+def _as_stored(table: Table) -> Table:
+    stored = numbers_and_text(table)
+    stored.index = pd.RangeIndex(len(table))
+    return stored

@@ -48,7 +48,6 @@ class Declaration(BaseModel, Generic[Output]):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         validate_default=True,
         allow_inf_nan=False,
         defer_build=True,

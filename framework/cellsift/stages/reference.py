@@ -1,8 +1,11 @@
 """Describe stages from their declarations."""
 
+import ast
 import inspect
 import json
 from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from cellsift.stages.registry import StageClass, registry
@@ -37,9 +40,34 @@ def parameters(stage: StageClass) -> list[Parameter]:
                 if hasattr(limit, bound)
             ]
         default = "required" if field.is_required() else _as_yaml(field.get_default())
-        text = " ".join((field.description or "").split())
-        described.append(Parameter(name, default, ", ".join(allowed), text))
+        described.append(Parameter(name, default, ", ".join(allowed), description(stage, name)))
     return described
+
+
+def description(stage: StageClass, parameter: str) -> str:
+    """The docstring under a parameter, on one line.
+
+    pydantic can gather these, but would parse every stage's source at every start.
+    """
+    owner = next(base for base in stage.__mro__ if parameter in inspect.get_annotations(base))
+    text = stage.model_fields[parameter].description or _docstrings(owner).get(parameter, "")
+    return " ".join(text.split())
+
+
+@cache
+def _docstrings(owner: type) -> dict[str, str]:
+    try:
+        source = inspect.getsource(owner)
+    except (OSError, TypeError):  # typed at a prompt
+        return {}
+    indented = f"if True:\n{source}" if source[0].isspace() else source
+    definition = next(n for n in ast.walk(ast.parse(indented)) if isinstance(n, ast.ClassDef))
+    found = {}
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                found[name] = text
+    return found
 
 
 def stage_text(stage: StageClass) -> str:

@@ -16,6 +16,7 @@ import pandas as pd
 from cellsift.core.errors import InputError, OnePopulation
 from cellsift.core.parallel import workers
 from cellsift.stages.notes import Notes
+from cellsift.stages.reference import parameters
 from cellsift.stages.stage import Stage
 from cellsift.testing.examples import example_inputs, matrix_of
 
@@ -53,9 +54,7 @@ def check_stage(stage: Stage[Any], **inputs: Any) -> None:
 
         with _rule("it is documented"):
             assert type(stage).__doc__, "the class has no docstring"
-            bare = [
-                name for name, field in type(stage).model_fields.items() if not field.description
-            ]
+            bare = [each.name for each in parameters(type(stage)) if not each.description]
             assert not bare, f"these parameters have no docstring: {bare}"
         given = example()
         before = cloudpickle.dumps(given)

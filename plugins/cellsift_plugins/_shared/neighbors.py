@@ -15,41 +15,81 @@ class TopK:
         self.scores = np.full((queries, k), -np.inf, np.float32)
         self.positions = np.zeros((queries, k), np.intp)
 
-    def push(self, queries: Positions, candidates: Positions, scores: Floats) -> None:
-        """Threads may call this at once for different queries."""
-        _push(self.scores, self.positions, queries, candidates, scores)
+    def push(
+        self, queries: Positions, candidates: Positions, scores: Floats, less: Floats | None = None
+    ) -> None:
+        """`less` is taken from each query's scores. Of equals, the lower position wins.
+
+        Threads may call this at once for different queries.
+        """
+        scores = np.ascontiguousarray(scores, np.float32)
+        less = np.zeros(len(candidates), np.float32) if less is None else less.astype(np.float32)
+        peaks = np.empty(min(len(candidates), max(64, 4 * self.scores.shape[1])), np.float32)
+        _push(self.scores, self.positions, queries, candidates, scores, less, peaks)
 
 
 @kernel
 def _push(
-    best: Floats, found: Positions, queries: Positions, candidates: Positions, scores: Floats
+    best: Floats,
+    found: Positions,
+    queries: Positions,
+    candidates: Positions,
+    scores: Floats,
+    less: Floats,
+    peaks: Floats,
 ) -> None:
-    last = best.shape[1] - 1
-    for row in range(len(queries)):
-        top = best[queries[row]]
-        top_positions = found[queries[row]]
-        threshold = top[last]
-        for column in range(len(candidates)):
-            score = scores[row, column]
-            if score > threshold:
-                place = last
-                while place > 0 and top[place - 1] < score:
-                    top[place] = top[place - 1]
-                    top_positions[place] = top_positions[place - 1]
+    """The columns are dealt into lanes, whose peaks take few vector instructions to find.
+
+    The best k scores lie in the lanes with the best k peaks, so only those are searched.
+    """
+    k, lanes, columns = best.shape[1], len(peaks), len(candidates)
+    for row in range(len(queries) if columns else 0):
+        top, positions = best[queries[row]], found[queries[row]]
+        for lane in range(lanes):
+            peaks[lane] = -np.inf
+        for start in range(0, columns, lanes):
+            dealt, taken = scores[row, start : start + lanes], less[start : start + lanes]
+            for lane in range(len(dealt)):
+                score = dealt[lane] - taken[lane]
+                peaks[lane] = score if score > peaks[lane] else peaks[lane]
+        floor = top[k - 1] if top[k - 1] > -np.inf else _just_below_kth(peaks, k)
+        for lane in range(lanes):
+            if peaks[lane] < floor:
+                continue
+            for column in range(lane, columns, lanes):
+                score = scores[row, np.uint64(column)] - less[np.uint64(column)]
+                if not score >= floor:
+                    continue
+                place, position = k, candidates[column]
+                while place and (
+                    top[place - 1] < score
+                    or (top[place - 1] == score and positions[place - 1] > position)
+                ):
+                    if place < k:
+                        top[place], positions[place] = top[place - 1], positions[place - 1]
                     place -= 1
-                top[place] = score
-                top_positions[place] = candidates[column]
-                threshold = top[last]
+                if place < k:
+                    top[place], positions[place] = score, position
 
 
-def _scores(queries: Floats, candidates: Floats, half_squares: Floats) -> Floats:
-    """`q.c - |c|^2 / 2`, which for one query rises as Euclidean distance falls."""
-    scores: Floats = queries @ candidates.T
-    scores -= half_squares
-    return scores
+@kernel
+def _just_below_kth(values: Floats, k: int) -> float:
+    """A number that the k highest values reach, and few others, by bisection."""
+    low = high = values[0]
+    for place in range(len(values)):
+        low = values[place] if values[place] < low else low
+        high = values[place] if values[place] > high else high
+    for _ in range(12):
+        middle = np.float32((low + high) / 2)
+        reaching = 0
+        for place in range(len(values)):
+            reaching += values[place] >= middle
+        low, high = (middle, high) if reaching >= k else (low, middle)
+    return low  # type: ignore[no-any-return]
 
 
 def _half_squares(points: Floats) -> Floats:
+    """`q.c` less this of `c` rises, for one query `q`, as Euclidean distance falls."""
     halves: Floats = np.einsum("ij,ij->i", points, points) / 2
     return halves
 
@@ -60,11 +100,11 @@ def search_exact(queries: Floats, candidates: Floats, k: int) -> TopK:
     halves = _half_squares(candidates)
 
     def search(rows: slice) -> None:
-        for columns in spans(len(candidates), 4096):
-            scores = _scores(queries[rows], candidates[columns], halves[columns])
-            best.push(_range(rows), _range(columns), scores)
+        for columns in spans(len(candidates), 8192):
+            products = queries[rows] @ candidates[columns].T
+            best.push(_range(rows), _range(columns), products, less=halves[columns])
 
-    list(parallel_map(search, spans(len(queries), 256)))
+    list(parallel_map(search, spans(len(queries), max(256, 2**19 // max(len(candidates), 1)))))
     return best
 
 
@@ -96,8 +136,8 @@ def ivf_neighbors(
         queries, listed = pair
         candidates = points[listed]
         for rows in spans(len(queries), 1024):
-            scores = _scores(points[queries[rows]], candidates, halves[listed])
-            best.push(queries[rows], listed, scores)
+            products = points[queries[rows]] @ candidates.T
+            best.push(queries[rows], listed, products, less=halves[listed])
 
     for probe in probed.T:
         queries_by_list = group_members(probe, len(centers))
@@ -117,7 +157,7 @@ def _probes_for(
     queries = points[rng.choice(len(points), min(len(points), _RECALL_SAMPLE), replace=False)]
     neighbors = search_exact(queries, points, k + 1).positions[:, 1:]
     homes = search_exact(points[neighbors.ravel()], centers, 1).positions.reshape(neighbors.shape)
-    order = np.argsort(-_scores(queries, centers, _half_squares(centers)), axis=1)
+    order = np.argsort(_half_squares(centers) - queries @ centers.T, axis=1)
     ranks = np.take_along_axis(np.argsort(order, axis=1), homes, axis=1)
     return int(np.quantile(ranks, recall, method="higher")) + 1
 

@@ -19,15 +19,21 @@ def group_sums(
     matrix: Matrix, labels: Labels, count: int, summands: Sequence[Summand] = (np.asarray,)
 ) -> Floats:
     """Summands by groups by genes: each summand's sum. Cells labelled -1 are left out."""
-    sums = np.zeros((len(summands), count, matrix.n_genes))
-    start = 0
-    for block in matrix.blocks():
-        block_labels = labels[start : start + block.shape[0]].astype(np.intp)
-        start += block.shape[0]
-        for total, summand in zip(sums, summands, strict=True):
-            values = np.asarray(summand(block.data), np.float32)
-            _add_rows(total, block_labels, block.indptr, block.indices, values)
-    return sums
+    return np.ascontiguousarray(_interleaved_sums(matrix, labels, count, summands))
+
+
+def _interleaved_sums(
+    matrix: Matrix, labels: Labels, count: int, summands: Sequence[Summand]
+) -> Floats:
+    """One gene's sums lie side by side in memory, so that a value misses the cache only once."""
+
+    def terms_of(block: Sparse, rows: slice) -> tuple[Sparse, slice, Floats]:
+        return block, rows, np.array([each(block.data) for each in summands], np.float32)
+
+    sums = np.zeros((count, matrix.n_genes, len(summands)))
+    for block, rows, terms in matrix.map_blocks(terms_of, here=True):
+        _add_rows(sums, labels[rows].astype(np.intp), block.indptr, block.indices, terms)
+    return sums.transpose(2, 0, 1)
 
 
 @kernel
@@ -36,13 +42,15 @@ def _add_rows(
     labels: Labels,
     starts: NDArray[np.integer],
     genes: NDArray[np.integer],
-    values: Floats,
+    terms: Floats,
 ) -> None:
     for cell in range(len(labels)):
         if labels[cell] >= 0:
             total = sums[labels[cell]]
-            for entry in range(starts[cell], starts[cell + 1]):
-                total[np.uint32(genes[np.uint32(entry)])] += values[np.uint32(entry)]
+            for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+                gene = np.uint32(genes[entry])
+                for summand in range(len(terms)):
+                    total[gene, summand] += terms[summand, entry]
 
 
 def profiles_of(expression: Matrix, groups: Clusters) -> Profiles:
@@ -54,8 +62,9 @@ def profiles_of(expression: Matrix, groups: Clusters) -> Profiles:
         lambda values: as_log2(values, logged.scale) ** 2,
         lambda values: as_linear(values, logged.scale),
     ]
-    sums = group_sums(logged, groups.labels, groups.count, summands).astype(np.float32)
-    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *sums)
+    sums = _interleaved_sums(logged, groups.labels, groups.count, summands)
+    tables = sums.astype(np.float32, order="C")
+    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *tables)
 
 
 def detection_counts(matrix: Matrix, labels: Labels, count: int) -> tuple[Floats, Floats]:

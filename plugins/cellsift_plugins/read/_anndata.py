@@ -1,13 +1,12 @@
 """AnnData's layout in an HDF5 file or a Zarr store, also as SeuratDisk and MuData write it."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cellsift import Dataset, Held, InputError, Layer, NoMatrix, Table, check_size
+from cellsift import Dataset, Held, InputError, Layer, NoMatrix, Table, check_size, read_element
 from cellsift_plugins.read._libraries import anndata
 from cellsift_plugins.read._stores import Opener, StoredRows, damage_explained, texts_of
 
@@ -58,15 +57,12 @@ def _held(slot: Any, opener: Opener, path: Path, prefix: str, cells: int) -> dic
 
 
 def _read_element(opener: Opener, path: Path, key: str) -> Any:
-    with damage_explained(f"'{key}'"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", anndata.OldFormatWarning)
-        return anndata.io.read_elem(opener(path)[key])
+    with damage_explained(f"'{key}'"):
+        return read_element(opener(path)[key])
 
 
 def read_frame(group: Any) -> Table:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", anndata.OldFormatWarning)
-        table: Table = anndata.io.read_elem(group)
+    table: Table = read_element(group)
     if not hasattr(table, "columns"):
         raise ValueError("it is not marked as a table")
     return table

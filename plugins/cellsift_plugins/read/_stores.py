@@ -20,6 +20,7 @@ from cellsift import (
     rows_of,
 )
 from cellsift_plugins._shared.lazy import sparse
+from cellsift_plugins.read._deflated import quickly_sliced
 from cellsift_plugins.read._libraries import h5py, zarr
 
 Opener = Callable[[Path], Any]
@@ -126,8 +127,8 @@ class StoredRows:
         check_size(cells, genes)
         starts, indices, values = (
             np.asarray(element["indptr"], np.intp),
-            element["indices"],
-            element["data"],
+            quickly_sliced(element["indices"]),
+            quickly_sliced(element["data"]),
         )
         if len(starts) != 1 + (cells if by_cell else genes) or starts[0] != 0:
             raise ValueError("its index does not fit its shape")

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+
 import numpy as np
 from pydantic import Field
 
@@ -8,15 +10,17 @@ from cellsift import (
     Matrix,
     Notes,
     OnePopulation,
+    Positions,
     Reducer,
     Selector,
     Table,
+    parallel_map,
     use,
 )
 from cellsift_plugins._shared.lazy import Series, pd
 from cellsift_plugins._shared.own_genes import have_genes_of_their_own
 from cellsift_plugins._shared.quality import sample_groups
-from cellsift_plugins.score._doublet_model import doublet_probabilities
+from cellsift_plugins.score._doublet_model import Pairing, doublet_probabilities
 from cellsift_plugins.score._doublet_space import DoubletSpace
 
 _FEWEST_CELLS = 50
@@ -61,13 +65,11 @@ class Doublets(CellScorer):
         logged = expression.for_testing()
         score = np.full(counts.n_cells, np.nan)
         space = self._space(logged, selected, points, rng)
-        groups = sample_groups(samples, counts.n_cells).values() if space else ()
-        for cells in groups:
-            if space and len(cells) >= _FEWEST_CELLS:
-                rate = float(np.clip(self.rate_per_1000 * len(cells) / 1000, 0.02, 0.15))
-                score[cells] = doublet_probabilities(
-                    logged.take(cells), space, rate, self.reference_cells, rng
-                )
+        if space:
+            groups = sample_groups(samples, counts.n_cells).values()
+            large = [cells for cells in groups if len(cells) >= _FEWEST_CELLS]
+            for cells, found in zip(large, self._scores(logged, space, large, rng), strict=True):
+                score[cells] = found
         if space and (unscored := np.isnan(score).sum()):
             notes.notice(
                 f"{unscored:,} cells were not checked for doublets: their samples have under "
@@ -78,6 +80,25 @@ class Doublets(CellScorer):
         score[likely[have_genes_of_their_own(counts, likely, others, min_fraction=0.003)]] = _CALL
         called: Mask = score > _CALL
         return pd.DataFrame({"doublet_score": score.round(4), "doublet": called})
+
+    def _scores(
+        self,
+        logged: Matrix,
+        space: DoubletSpace,
+        samples: list[Positions],
+        rng: np.random.Generator,
+    ) -> Iterator[Floats]:
+        placed = space.place_all(logged)
+
+        def scores(task: tuple[Positions, Pairing]) -> Floats:
+            cells, pairing = task
+            rate = float(np.clip(self.rate_per_1000 * len(cells) / 1000, 0.02, 0.15))
+            return doublet_probabilities(
+                logged.take(cells), placed.take(cells), space, rate, pairing
+            )
+
+        pairings = [Pairing.draw(len(cells), self.reference_cells, rng) for cells in samples]
+        return parallel_map(scores, zip(samples, pairings, strict=True))
 
     def _space(
         self,

@@ -133,7 +133,7 @@ def execute(
                 findings = caller.call(step, stage, _inputs(stage, study.makers))
                 found[step] = replace(findings, notices=tuple(caller.records[-1].notices))
             caller.finish(study.sides[0].atlas.result)
-    record = study.about | {"seed": seed, "versions": versions(), "notices": notices}
+    record = study.about | {"seed": seed, "versions": versions("cellsift"), "notices": notices}
     return Analysis(found, recipe.describe(), record | {"steps": list(map(asdict, caller.records))})
 
 
