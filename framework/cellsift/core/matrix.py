@@ -156,6 +156,11 @@ class Matrix:
         """How many of all the input's genes each cell detects."""
         return self.source.genes_per_cell[self.cell_positions]
 
+    @property
+    def reads_in_any_order(self) -> bool:
+        """Whether scattered cells are about as quick to read as neighbours, unlike in a user's file."""
+        return isinstance(self.source.rows, SparseRows) and self.source.rows.canonical
+
     def take(
         self, cells: Positions | Mask | None = None, genes: Positions | Mask | None = None
     ) -> "Matrix":

@@ -14,26 +14,26 @@ from cellsift_plugins._shared.vectors import standardized_rows
 Summand: TypeAlias = Callable[[Floats], Floats]
 """A function of the non-zero values, such as `np.square`, or `np.ones_like` to count them."""
 
+_CACHE_BYTES = 8 << 20
+"""Larger tables of sums are filled group by group, so that the processor's cache holds the work."""
+
 
 def group_sums(
     matrix: Matrix, labels: Labels, count: int, summands: Sequence[Summand] = (np.asarray,)
 ) -> Floats:
     """Summands by groups by genes: each summand's sum. Cells labelled -1 are left out."""
-    return np.ascontiguousarray(_interleaved_sums(matrix, labels, count, summands))
+    sums = np.zeros((len(summands), count, matrix.n_genes))
+    if sums.nbytes > _CACHE_BYTES and matrix.reads_in_any_order:
+        by_group = np.argsort(labels, kind="stable")
+        matrix, labels = matrix.take(by_group), labels[by_group]
 
+    def terms_of(block: Sparse, rows: slice) -> tuple[Sparse, slice, list[Floats]]:
+        return block, rows, [np.asarray(each(block.data), np.float32) for each in summands]
 
-def _interleaved_sums(
-    matrix: Matrix, labels: Labels, count: int, summands: Sequence[Summand]
-) -> Floats:
-    """One gene's sums lie side by side in memory, so that a value misses the cache only once."""
-
-    def terms_of(block: Sparse, rows: slice) -> tuple[Sparse, slice, Floats]:
-        return block, rows, np.array([each(block.data) for each in summands], np.float32)
-
-    sums = np.zeros((count, matrix.n_genes, len(summands)))
     for block, rows, terms in matrix.map_blocks(terms_of, here=True):
-        _add_rows(sums, labels[rows].astype(np.intp), block.indptr, block.indices, terms)
-    return sums.transpose(2, 0, 1)
+        for total, values in zip(sums, terms, strict=True):
+            _add_rows(total, labels[rows].astype(np.intp), block.indptr, block.indices, values)
+    return sums
 
 
 @kernel
@@ -42,15 +42,13 @@ def _add_rows(
     labels: Labels,
     starts: NDArray[np.integer],
     genes: NDArray[np.integer],
-    terms: Floats,
+    values: Floats,
 ) -> None:
     for cell in range(len(labels)):
         if labels[cell] >= 0:
             total = sums[labels[cell]]
             for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-                gene = np.uint32(genes[entry])
-                for summand in range(len(terms)):
-                    total[gene, summand] += terms[summand, entry]
+                total[np.uint32(genes[entry])] += values[entry]
 
 
 def profiles_of(expression: Matrix, groups: Clusters) -> Profiles:
@@ -62,9 +60,8 @@ def profiles_of(expression: Matrix, groups: Clusters) -> Profiles:
         lambda values: as_log2(values, logged.scale) ** 2,
         lambda values: as_linear(values, logged.scale),
     ]
-    sums = _interleaved_sums(logged, groups.labels, groups.count, summands)
-    tables = sums.astype(np.float32, order="C")
-    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *tables)
+    sums = group_sums(logged, groups.labels, groups.count, summands).astype(np.float32)
+    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *sums)
 
 
 def detection_counts(matrix: Matrix, labels: Labels, count: int) -> tuple[Floats, Floats]:
