@@ -1,15 +1,15 @@
 import networkx
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import LinearSVC
 
 from cellsift import Clusters, InputError, OnePopulation
 from cellsift.core.genes import identify
-from cellsift_plugins._shared.vectors import standardized_rows
 from cellsift_plugins.select import _correlated as correlated
 from cellsift_plugins.select import guide_genes
+from cellsift_plugins.select._gene_profiles import GeneProfiles
 from cellsift_plugins.select._guides import HeatMap, choose_guides
 from support import logged, matrix_of, optional_module, shared, simulated, stage
 
@@ -121,7 +121,7 @@ def brute_force_modules(values, rho):
 def test_correlated_genes_against_brute_force(seed):
     values = logged(matrix_of(simulated(150, 4, rng=seed).X)).dense().T.astype(float)
     values = values[(values > 0).sum(axis=1) > 2]
-    profiles = standardized_rows(values).astype(np.float32)
+    profiles = GeneProfiles.of(sparse.csr_array(values))
     found, rho = correlated.correlated_genes(profiles, 0.25, 5000, True, np.random.default_rng(0))
     assert (list(found), rho) == (brute_force_modules(values, 0.25), 0.25)
     fewer, raised = correlated.correlated_genes(

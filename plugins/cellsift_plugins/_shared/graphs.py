@@ -1,9 +1,12 @@
 """Graphs from nearest neighbours."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cellsift import Labels, Positions, Sparse, parallel_map, spans
+from cellsift import Labels, Positions, Sparse, kernel, parallel_map, spans
 from cellsift_plugins._shared.lazy import sparse
+
+Integers = NDArray[np.int32]
 
 
 def directed_graph(neighbors: Positions) -> Sparse:
@@ -24,20 +27,58 @@ def undirected_graph(neighbors: Positions) -> Sparse:
 
 def shared_neighbor_graph(neighbors: Positions, prune: float) -> Sparse:
     """The Jaccard overlap of every two neighbourhoods, where it is `prune` or more. No loops."""
-    k = neighbors.shape[1]
-    lists = directed_graph(neighbors)
-    listed_by = lists.T.tocsr()
+    count, k = neighbors.shape
+    lists = np.ascontiguousarray(neighbors, np.int32)
+    listed_by = directed_graph(neighbors).T.tocsr()
+    shared = np.arange(k + 1, dtype=np.float32)
+    jaccard = shared / (2 * k - shared)
+    fewest = max(1, int(np.searchsorted(jaccard, np.float32(prune))))
+    reach = np.diff(listed_by.indptr)[lists].sum(axis=1).clip(max=count)
 
     def overlaps(rows: slice) -> Sparse:
-        shared: Sparse = lists[rows] @ listed_by
-        jaccard = shared.data / (2 * k - shared.data)
-        row_of = np.repeat(np.arange(rows.start, rows.stop), np.diff(shared.indptr))
-        shared.data = jaccard * ((jaccard >= np.float32(prune)) & (shared.indices != row_of))
-        shared.eliminate_zeros()
-        return shared.copy()  # lets go of the unpruned arrays
+        ends, sizes = np.empty((2, reach[rows].sum() + 1), np.int32)
+        starts = np.zeros(rows.stop - rows.start + 1, np.int32)
+        by_point = listed_by.indptr, listed_by.indices, np.zeros(count, np.int32)
+        _count_shared(lists[rows], rows.start, *by_point, fewest, starts, ends, sizes)
+        arrays = jaccard[sizes[: starts[-1]]], ends[: starts[-1]].copy(), starts
+        return sparse.csr_array(arrays, shape=(len(starts) - 1, count))
 
-    blocks = parallel_map(overlaps, spans(len(neighbors), 1024))
-    return sparse.vstack(list(blocks), format="csr")
+    return sparse.vstack(list(parallel_map(overlaps, spans(count, 1024))), format="csr")
+
+
+@kernel
+def _count_shared(
+    lists: Integers,
+    first_point: int,
+    lister_starts: Integers,
+    listers: Integers,
+    tally: Integers,
+    fewest: int,
+    starts: Integers,
+    ends: Integers,
+    sizes: Integers,
+) -> None:
+    """Fill CSR arrays with the other points that share `fewest` neighbours or more, and how many."""
+    met = np.empty(len(tally) + 1, np.uint32)
+    used = np.uint64(0)
+    for row in range(len(lists)):
+        found = np.uint64(0)
+        for column in range(lists.shape[1]):
+            neighbor = lists[row, column]
+            for entry in range(
+                np.uint64(lister_starts[neighbor]), np.uint64(lister_starts[neighbor + 1])
+            ):
+                other = np.uint32(listers[entry])
+                met[found] = other
+                found += np.uint64(tally[other] == 0)
+                tally[other] += 1
+        tally[first_point + row] = 0
+        for place in range(np.int64(found) - 1, -1, -1):
+            other = met[place]
+            ends[used], sizes[used] = other, tally[other]
+            used += np.uint64(tally[other] >= fewest)
+            tally[other] = 0
+        starts[row + 1] = used
 
 
 def absorb_singletons(graph: Sparse, labels: Labels) -> Labels:

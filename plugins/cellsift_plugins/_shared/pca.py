@@ -1,12 +1,18 @@
 """Principal components of dense matrices, and how much variance one can have by chance."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from cellsift import Floats, parallel_map, spans
+from cellsift import Floats, kernel, parallel_map, spans
 from cellsift_plugins._shared.lazy import sparse_linalg
 from cellsift_plugins._shared.vectors import gram, product, unit_rows
+
+_BEYOND_CACHE = 1200
+_MANY_CELLS = 300
+_GENES_PER_ORDER = 48
 
 
 class Components(NamedTuple):
@@ -29,9 +35,32 @@ def leading_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:
         values, vectors = np.linalg.eigh(symmetric)
     else:
         start = np.random.default_rng(0).standard_normal(size).astype(symmetric.dtype)
-        values, vectors = sparse_linalg.eigsh(symmetric, count, which="LA", v0=start, tol=1e-4)
+        operator = sparse_linalg.LinearOperator(
+            symmetric.shape, partial(_symmetric_product, symmetric), dtype=symmetric.dtype
+        )
+        values, vectors = sparse_linalg.eigsh(operator, count, which="LA", v0=start, tol=1e-4)
     leading = np.argsort(-values)[:count]
     return np.maximum(values[leading], 0), np.ascontiguousarray(vectors[:, leading])
+
+
+def _symmetric_product(symmetric: Floats, vector: Floats) -> Floats:
+    if len(symmetric) < _BEYOND_CACHE:
+        return symmetric @ vector
+    result = np.zeros(len(symmetric), symmetric.dtype)
+    _add_product(symmetric, np.ascontiguousarray(vector.ravel()), result)
+    return result
+
+
+@kernel(reorder_sums=True)
+def _add_product(symmetric: Floats, vector: Floats, result: Floats) -> None:
+    """Reads only the lower triangle. BLAS can too, but SciPy holds the GIL while it does."""
+    for row in range(len(vector)):
+        factor = vector[row]
+        total = symmetric[row, row] * factor
+        for column in range(row):
+            total += symmetric[row, column] * vector[column]
+            result[column] += symmetric[row, column] * factor
+        result[row] += total
 
 
 def truncated_svd(values: Floats, count: int) -> Components:
@@ -48,23 +77,50 @@ def truncated_svd(values: Floats, count: int) -> Components:
     return Components(scores * signs.T, squares, loadings * signs)
 
 
+def top_variance(values: Floats) -> float:
+    """The variance of the first component of centred values, to within a percent."""
+    if not (values[0].any() or values.any()):
+        return 0.0
+    wide = values if len(values) <= values.shape[1] else values.T
+    scatter = sparse_linalg.LinearOperator(
+        (len(wide), len(wide)), lambda vector: wide @ (vector @ wide), dtype=values.dtype
+    )
+    start = np.random.default_rng(0).standard_normal(len(wide)).astype(values.dtype)
+    eigenvalues = sparse_linalg.eigsh(
+        scatter,
+        1,
+        which="LA",
+        v0=start,
+        ncv=min(len(wide), 10),
+        tol=1e-2,
+        return_eigenvectors=False,
+    )
+    return float(eigenvalues[0]) / (len(values) - 1)
+
+
 def shuffled_top_variance(values: Floats, rng: np.random.Generator) -> float:
     """The variance of the first component once each gene is shuffled across the cells."""
     cells, genes = values.shape
-    shuffled = np.array(values.T, np.float32, order="C")
+    shuffled = np.empty((genes, cells), np.float32)
 
     def shuffle(task: tuple[slice, np.random.Generator]) -> None:
-        rows, generator = task
-        generator.permuted(shuffled[rows], axis=1, out=shuffled[rows])
+        columns, generator = task
+        rows = _shuffled_columns(values[:, columns], generator)
+        np.subtract(rows, rows.mean(axis=1, keepdims=True), out=shuffled[columns])
 
-    blocks = spans(genes, 500)
+    blocks = spans(genes, 500 if cells < _MANY_CELLS else _GENES_PER_ORDER)
     list(parallel_map(shuffle, zip(blocks, rng.spawn(len(blocks)), strict=True)))
-    shuffled -= shuffled.mean(axis=1, keepdims=True)
-    if not shuffled.any():
-        return 0.0
-    scatter = sparse_linalg.LinearOperator(
-        (genes, genes), lambda vector: shuffled @ (vector @ shuffled), dtype=np.float32
-    )
-    start = rng.standard_normal((genes,), np.float32)
-    eigenvalues, _ = sparse_linalg.eigsh(scatter, 1, which="LA", v0=start, tol=1e-2)
-    return float(eigenvalues[0]) / int(cells - 1)
+    return top_variance(shuffled.T)
+
+
+def _shuffled_columns(values: Floats, rng: np.random.Generator) -> Floats:
+    """As rows. Many cells get one random order, which each gene turns by its own number of places.
+
+    That parts any two genes as well as an order for each does, at a tenth of the cost.
+    """
+    cells, genes = values.shape
+    if cells < _MANY_CELLS:
+        return rng.permuted(np.ascontiguousarray(values.T), axis=1)
+    reordered = np.ascontiguousarray(values)[rng.permutation(cells)]
+    turned = sliding_window_view(np.concatenate([reordered, reordered]), cells, axis=0)
+    return np.asarray(turned[rng.choice(cells, genes, replace=False), np.arange(genes)])

@@ -18,7 +18,7 @@ from cellsift import (
 )
 from cellsift_plugins._shared.p_values import normal_log_p
 
-_VALUES_AT_ONCE = 30_000_000
+_VALUES_AT_ONCE = 16_000_000
 
 
 def gene_batches(matrix: Matrix, detected: Floats) -> Iterator[Sparse]:

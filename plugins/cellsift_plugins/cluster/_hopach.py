@@ -179,8 +179,11 @@ class Hopach:
                 children.append(cluster._replace(label=(*cluster.label, 0)))
                 continue
             step = 1 if place + 1 < len(level) else -1
-            to_neighbor = self.distances[level[place + step].members].sum(axis=0, dtype=np.float64)
-            closeness = [-step * to_neighbor[part.members].mean() for part in parts]
+            neighbors = level[place + step].members[:, None]
+            closeness = [
+                -step * self.distances[neighbors, part.members].mean(dtype=np.float64)
+                for part in parts
+            ]
             children += _labelled(
                 cluster.label, [parts[i] for i in np.argsort(closeness, kind="stable")]
             )

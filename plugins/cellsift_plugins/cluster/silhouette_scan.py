@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from copy import deepcopy
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,9 +77,22 @@ class SilhouetteScan(Clusterer):
         if len(scanned) < len(points):
             clustered = _at_most(len(points), self.graph_cells, rng)
             graph = self.cluster.graph(points[clustered], rng)
-            labels = self.cluster.partition(graph, resolution, rng)
+            labels = self._partition(graph, resolution, int(labels.max()) + 1, rng)
             labels = propagate_labels(points, clustered, labels)
         return Clusters(labels, order_by_centroids(points, labels))
+
+    def _partition(
+        self, graph: Sparse, resolution: float, expected: int, rng: np.random.Generator
+    ) -> Labels:
+        """Two quick tries are enough if they find the very same clusters, as many as the scan did."""
+        if self.quick:
+            first, second = parallel_map(
+                lambda start: self.cluster.partition(graph, resolution, start, quick=True),
+                deepcopy(rng).spawn(2),
+            )
+            if first.max() + 1 == expected and np.array_equal(first, second):
+                return first
+        return self.cluster.partition(graph, resolution, rng)
 
     def _scan(self, points: Floats, graph: Sparse, rng: np.random.Generator) -> list[_Attempt]:
         scored = _at_most(len(points), self._scored_count(len(points)), rng)
@@ -85,14 +101,19 @@ class SilhouetteScan(Clusterer):
         distances = distance_matrix(points[scored], self.distance)
         seed = rng.integers(2**63)  # one for all, so that a plateau is not broken by chance
 
+        grid = np.geomspace(self.lowest, self.highest, self.resolutions).tolist()
+        scores: dict[bytes, float] = {}
+
         def attempt_at(resolution: float) -> _Attempt:
             start = np.random.default_rng(seed)
             labels = self.cluster.partition(graph, resolution, start, quick=self.quick)
-            silhouette = float(silhouettes(distances, labels[scored]).mean())
-            return _Attempt(float(resolution), labels, round(silhouette, 6))
+            if (key := labels.tobytes()) not in scores:
+                scores[key] = round(float(silhouettes(distances, labels[scored]).mean()), 6)
+            return _Attempt(resolution, labels, scores[key])
 
+        if self.patience is None:
+            return _bisected(attempt_at, grid)
         attempts = []
-        grid = np.geomspace(self.lowest, self.highest, self.resolutions)
         for attempt in parallel_map(attempt_at, grid):
             attempts.append(attempt)
             if self._has_peaked(attempts):
@@ -126,6 +147,23 @@ class SilhouetteScan(Clusterer):
             clusters=counts.tolist(),
         )
         return attempts[chosen]
+
+
+def _bisected(attempt_at: Callable[[float], _Attempt], grid: list[float]) -> list[_Attempt]:
+    """An attempt for each resolution. Those between two with the very same clusters take them too."""
+    found: dict[int, _Attempt] = {}
+    places = sorted({0, len(grid) - 1})
+    while places:
+        found.update(zip(places, parallel_map(attempt_at, [grid[n] for n in places]), strict=True))
+        places = [
+            (low + high) // 2
+            for low, high in pairwise(sorted(found))
+            if high - low > 1 and not np.array_equal(found[low].labels, found[high].labels)
+        ]
+    attempts = [found[0]]
+    for place, resolution in enumerate(grid[1:], 1):
+        attempts.append(found.get(place, attempts[-1])._replace(resolution=resolution))
+    return attempts
 
 
 def _at_most(count: int, limit: int, rng: np.random.Generator) -> Positions:

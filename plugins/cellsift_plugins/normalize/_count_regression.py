@@ -17,34 +17,39 @@ class CountRegression:
     """
 
     def __init__(self, counts: Sparse, log_depths: Floats, offset: bool) -> None:
-        self.counts = counts.T.tocsr().astype(np.float64)
+        self.counts = counts
         self.offset = offset
-        self.genes, self.cells = self.counts.shape
+        self.cells, self.genes = counts.shape
         self.centre = log_depths.mean()
         self.depths = log_depths - self.centre
         grid = DepthGrid.over(self.depths)
         self.nodes = grid.nodes
         self.weights = grid.weights
         self.powers = np.vander(self.nodes, 3, increasing=True)
-        self.at_nodes = self.counts @ grid.basis
-        self.means = self.counts.sum(axis=1) / self.cells
-        self.gene_of = np.repeat(np.arange(self.genes), np.diff(self.counts.indptr))
-        # The gamma-function terms need only how often each gene has each count.
-        packed = self.gene_of << 32 | self.counts.data.astype(np.float32).view(np.int32)
-        distinct, self.repeats = np.unique(packed, return_counts=True)
-        self.owner = distinct >> 32
-        self.value = distinct.astype(np.int32).view(np.float32)
+        self.at_nodes = counts.T @ grid.basis
+        self.means = self.at_nodes.sum(axis=1) / self.cells
+        # The gamma-function terms need only how often each gene has each count. Most counts are 1.
+        others = np.flatnonzero(counts.data != 1)
+        gene_of = counts.indices[others].astype(np.int64)
+        packed = gene_of << 32 | counts.data[others].astype(np.float32).view(np.int32)
+        distinct, repeats = np.unique(packed, return_counts=True)
+        ones = np.bincount(counts.indices, minlength=self.genes) - np.bincount(
+            gene_of, minlength=self.genes
+        )
+        self.owner = np.append(np.arange(self.genes), distinct >> 32)
+        self.value: Floats = np.append(
+            np.ones(self.genes), distinct.astype(np.int32).view(np.float32)
+        )
+        self.repeats = np.append(ones, repeats)
 
     def poisson(self) -> Floats:
         """Poisson regression, then theta by Newton's method with the means held fixed."""
         line = self._fit_line(np.zeros(self.genes))
         mean = self._mean(line)
-        ratios = self.counts.data / np.exp(
-            line[0, self.gene_of] + line[1, self.gene_of] * self.depths[self.counts.indices]
-        )
-        theta = self.cells / (
-            self.cells + np.bincount(self.gene_of, ratios * (ratios - 2), self.genes)
-        )
+        genes = self.counts.indices.astype(np.intp)
+        depths = np.repeat(self.depths, np.diff(self.counts.indptr))
+        ratios = self.counts.data / np.exp(line[0].take(genes) + line[1].take(genes) * depths)
+        theta = self.cells / (self.cells + np.bincount(genes, ratios * (ratios - 2), self.genes))
         moving = np.ones(self.genes, bool)
         for _ in range(9):
             theta = np.where(moving, np.abs(theta), theta)
@@ -55,9 +60,9 @@ class CountRegression:
 
     def gamma_poisson(self) -> Floats:
         """As glmGamPoi: a rough fit, Cox-Reid overdispersion, and a refit at the genes' trend."""
-        variances = (self.counts.power(2).sum(axis=1) - self.cells * self.means**2) / (
-            self.cells - 1
-        )
+        variances = (
+            self.counts.power(2).sum(axis=0, dtype=np.float64) - self.cells * self.means**2
+        ) / (self.cells - 1)
         expected = self.means * (
             np.exp(-self.centre) / np.exp(self.depths).mean() if self.offset else 1
         )

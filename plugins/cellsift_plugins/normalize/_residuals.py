@@ -1,8 +1,10 @@
 """Pearson residuals of a negative binomial model of counts against depth."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellsift import (
     Floats,
@@ -12,11 +14,15 @@ from cellsift import (
     Scale,
     Sparse,
     Transform,
+    kernel,
     moments_from_sums,
+    spans,
 )
 from cellsift_plugins.normalize._depth_grid import DepthGrid
 
 _LEAST_DEPTH = 1e-3
+_VALUES_IN_CACHE = 1 << 15
+"""The model takes several sweeps, which are quickest over so many values at a time."""
 
 
 def require_counts(counts: Matrix, method: str) -> None:
@@ -45,8 +51,11 @@ class Residuals(Transform):
     scale: Scale = "residual"
 
     def apply(self, block: Sparse, totals: Floats, genes: Positions) -> Floats:
-        residuals = self.residuals(block.toarray(), log_depths(totals)[:, None], self.of(genes))
-        return np.clip(residuals, -self.clip, self.clip, out=residuals)
+        values, depths, parameters = block.toarray(), log_depths(totals)[:, None], self.of(genes)
+        for rows in spans(len(values), _VALUES_IN_CACHE // max(len(genes), 1)):
+            residuals = self.residuals(values[rows], depths[rows], parameters)
+            np.clip(residuals, -self.clip, self.clip, out=values[rows])
+        return values
 
     def gene_moments(self, counts: Matrix) -> tuple[Floats, Floats]:
         """Of residuals clipped at sqrt(cells), which is what both methods rank genes by.
@@ -54,18 +63,21 @@ class Residuals(Transform):
         All counts are first taken as zeros, on the depth grid. Only the others are visited.
         """
         parameters = self.of(counts.gene_positions)
+        by_gene = np.ascontiguousarray(parameters.T)
         depths = log_depths(counts.totals)
         limit = float(np.sqrt(counts.n_cells))
         grid = DepthGrid.over(depths)
 
         def corrections(block: Sparse, rows: slice) -> Floats:
-            genes = block.indices.astype(np.intp)
-            at_entries = np.repeat(depths[rows].astype(np.float32), np.diff(block.indptr))
-            mean, deviation = self.model(at_entries, parameters.take(genes, axis=1))
-            actual = np.clip((block.data - mean) / deviation, -limit, limit)
-            if_zero = np.maximum(-mean / deviation, -limit)
-            terms = actual - if_zero, actual**2 - if_zero**2
-            return np.array([np.bincount(genes, term, counts.n_genes) for term in terms])
+            sums = np.zeros((counts.n_genes, 2))
+            for part in spans(block.shape[0], _VALUES_IN_CACHE * block.shape[0] // (block.nnz + 1)):
+                starts = block.indptr[part.start : part.stop + 1]
+                entries = slice(starts[0], starts[-1])
+                genes, values = block.indices[entries], block.data[entries]
+                at_entries = np.repeat(depths[rows][part].astype(np.float32), np.diff(starts))
+                mean, deviation = self.model(at_entries, by_gene.take(genes, axis=0).T)
+                _add_corrections(sums, genes, values, mean, deviation, np.float32(limit))
+            return sums.T
 
         zeros = np.maximum(
             self.residuals(np.zeros(1, np.float32), grid.nodes[:, None], parameters), -limit
@@ -94,6 +106,24 @@ class Residuals(Transform):
     def residuals(self, counts: Floats, log_depth: Floats, parameters: Floats) -> Floats:
         mean, deviation = self.model(log_depth, parameters)
         return np.divide(np.subtract(counts, mean, out=mean), deviation, out=mean)
+
+
+@kernel
+def _add_corrections(
+    sums: Floats,
+    genes: NDArray[np.integer],
+    values: Floats,
+    mean: Floats,
+    deviation: Floats,
+    limit: Any,
+) -> None:
+    """Add what each value's residual, and its square, differ by from those of a zero."""
+    for entry in range(len(values)):
+        actual = min(max((values[entry] - mean[entry]) / deviation[entry], -limit), limit)
+        if_zero = max(-mean[entry] / deviation[entry], -limit)
+        gene = np.uint32(genes[entry])
+        sums[gene, 0] += actual - if_zero
+        sums[gene, 1] += actual * actual - if_zero * if_zero
 
 
 @dataclass

@@ -54,10 +54,15 @@ def density(x: Floats) -> Floats:
 def kernel_regression(x: Floats, rows: Floats, at: Floats, deviation: float) -> Floats:
     """Nadaraya-Watson estimates of each of `rows`, held level beyond the range of `x`."""
     grid = np.linspace(x.min(), x.max(), _GRID // 2)
-    squares = ((grid[:, None] - x).astype(np.float32) / np.float32(deviation)) ** 2
+    squares = (grid / deviation).astype(np.float32)[:, None] - (x / deviation).astype(np.float32)
+    squares *= squares
     squares -= squares.min(axis=1, keepdims=True)  # so that a gap in x takes the nearest values
-    weights = np.exp(-0.5 * np.minimum(squares, 16)) * (squares < 16)
-    estimates = rows @ weights.T / weights.sum(axis=1)
+    within_reach = squares < 16
+    np.minimum(squares, 16, out=squares)
+    squares *= -0.5
+    weights = np.exp(squares, out=squares)
+    weights *= within_reach
+    estimates = rows.astype(np.float32) @ weights.T / weights.sum(axis=1)
     return np.array([np.interp(at, grid, estimate) for estimate in estimates])
 
 
@@ -73,7 +78,8 @@ def local_robust_scores(x: Floats, y: Floats, width: float) -> Floats:
 
 
 def _medians(values: Floats, bins: Labels) -> Floats:
-    ordered = values[np.lexsort((values, bins))]
+    ascending = np.argsort(values)
+    ordered = values[ascending[np.argsort(bins[ascending].astype(np.uint16), kind="stable")]]
     sizes = np.bincount(bins)
     starts = np.cumsum(sizes) - sizes
     medians: Floats = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2

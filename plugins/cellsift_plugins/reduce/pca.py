@@ -4,9 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from cellsift import Embedding, Floats, Matrix, Notes, OnePopulation, Rank, Reducer, Sparse, use
-from cellsift_plugins._shared.pca import truncated_svd
+from cellsift_plugins._shared.pca import top_variance, truncated_svd
 
 _CLIP = 10
+_LARGE = 500
+_NO_SIGNAL = "no component stands above noise"
 
 
 class Pca(Reducer):
@@ -23,7 +25,7 @@ class Pca(Reducer):
     scale: bool = False
     """Give each gene a variance of 1, and clip it at 10, so that scarce markers count in full."""
     signal: Rank | None = None
-    """A test against noise. If it keeps no component, the cells are one population."""
+    """A test against noise. If the first component fails it, the cells are one population."""
     fit_cells: int = Field(20_000, ge=100)
     """With more cells, the axes are fitted to a random sample and all cells are projected."""
 
@@ -38,20 +40,24 @@ class Pca(Reducer):
             )
         values = fitted.dense()
         values -= (centre := values.mean(axis=0, dtype=np.float64).astype(np.float32))
-        if not values.any():
+        if not (values[0].any() or values.any()):
             raise OnePopulation("the cells are identical")
         scaling = _Scaling.fit(values) if self.scale else None
         if scaling:
             scaling.apply(values)
+        # Most nodes of a tree are noise, and the first component alone is much quicker to find.
+        tests_first = min(values.shape) > _LARGE and self.signal != self.rank
+        if tests_first:
+            self._require_signal(values, np.array([top_variance(values)]), rng, notes)
         scores, squares, loadings = truncated_svd(values, count)
 
         spectrum = squares / (len(values) - 1)
-        evidence = {"values": values, "spectrum": spectrum}
         notes.record(variances=spectrum.astype(float).round(4))
-        if self.signal and not len(kept := self.signal(**evidence, rng=rng, notes=notes)):
-            raise OnePopulation("no component stands above noise")
-        if self.rank != self.signal:
-            kept = self.rank(**evidence, rng=rng, notes=notes)
+        if not tests_first and self.signal != self.rank:
+            self._require_signal(values, spectrum[:1], rng, notes)
+        kept = self.rank(values=values, spectrum=spectrum, rng=rng, notes=notes)
+        if self.signal == self.rank and not len(kept):
+            raise OnePopulation(_NO_SIGNAL)
         following = kept.max(initial=-1) + 1 + np.arange(self.spare)
         kept = np.append(kept[kept < min(values.shape)], following[following < count])
         kept = kept if len(kept) > 2 else np.arange(2)
@@ -62,10 +68,18 @@ class Pca(Reducer):
         axes = np.ascontiguousarray(loadings[kept].T)
         if fitted is selected:
             return Embedding(scores[:, kept], axes.T)
-        del values, evidence
+        del values
         if scaling:
             return Embedding(scaling.project(selected, centre, axes), axes.T)
         return Embedding(selected.project(axes) - centre @ axes, axes.T)
+
+    def _require_signal(
+        self, values: Floats, first: Floats, rng: np.random.Generator, notes: Notes
+    ) -> None:
+        if self.signal and not len(
+            self.signal(values=values, spectrum=first, rng=rng, notes=notes)
+        ):
+            raise OnePopulation(_NO_SIGNAL)
 
 
 class _Scaling(NamedTuple):

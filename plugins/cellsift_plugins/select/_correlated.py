@@ -4,6 +4,7 @@ import numpy as np
 
 from cellsift import Floats, Mask, Positions, parallel_map, spans
 from cellsift_plugins._shared.neighbors import TopK
+from cellsift_plugins.select._gene_profiles import GeneProfiles
 
 _PARTNERS_COUNTED = 30
 _BLOCK = 256
@@ -11,43 +12,11 @@ _MODULE = 6
 _CLEARLY = 1.5  # times, on Fisher's scale
 
 
-def strongest_partners(genes: Floats, among: Floats, count: int) -> TopK:
-    """For each standardized row of `genes`, the rows of `among` most correlated with it."""
-    best = TopK(len(genes), min(count, len(among)))
-    everyone = np.arange(len(among))
-
-    def search(rows: slice) -> None:
-        best.push(np.arange(rows.start, rows.stop), everyone, genes[rows] @ among.T)
-
-    list(parallel_map(search, spans(len(genes), _BLOCK)))
-    return best
-
-
-def _strongest_within(genes: Floats, count: int) -> TopK:
-    """`strongest_partners` among the genes themselves, with each pair correlated once."""
-    best = TopK(len(genes), min(count, len(genes)))
-    tiles = spans(len(genes), 4 * _BLOCK)
-    pairs = [(a, b) for i, a in enumerate(tiles) for b in tiles[i:]]
-    numbers = np.arange(len(genes))
-
-    def correlate(pair: tuple[slice, slice]) -> tuple[Floats, Floats]:
-        tile = genes[pair[0]] @ genes[pair[1]].T
-        return tile, np.ascontiguousarray(tile.T)
-
-    for (rows, columns), (tile, mirrored) in zip(
-        pairs, parallel_map(correlate, pairs), strict=True
-    ):
-        best.push(numbers[rows], numbers[columns], tile)
-        if rows != columns:
-            best.push(numbers[columns], numbers[rows], mirrored)
-    return best
-
-
 def correlated_genes(
-    genes: Floats, rho: float, most: int, test_artefacts: bool, rng: np.random.Generator
+    genes: GeneProfiles, rho: float, most: int, test_artefacts: bool, rng: np.random.Generator
 ) -> tuple[Positions, float]:
     """The genes in modules, and the cut-off, raised in steps of 0.1 until `most` or fewer remain."""
-    best = _strongest_within(genes, _PARTNERS_COUNTED)
+    best = genes.strongest_within(_PARTNERS_COUNTED)
     if not _beats_chance(genes, best, rho, rng):
         return np.zeros(0, np.intp), rho
     needed = 5 if len(genes) >= 110 else 4 if len(genes) >= 70 else 0
@@ -64,7 +33,7 @@ def correlated_genes(
         rho = round(rho + 0.1, 10)
 
 
-def _beats_chance(genes: Floats, best: TopK, rho: float, rng: np.random.Generator) -> bool:
+def _beats_chance(genes: GeneProfiles, best: TopK, rho: float, rng: np.random.Generator) -> bool:
     """Whether six genes have five partners that are clearly better than after shuffling their cells.
 
     Among thousands of rarely detected genes, many pairs pass any fixed cut-off by sharing a cell.
@@ -73,23 +42,23 @@ def _beats_chance(genes: Floats, best: TopK, rho: float, rng: np.random.Generato
     if len(genes) < needed:
         return False
     real = best.scores[:, needed - 1]
-    shuffle = rng.permutation(genes.shape[1])
+    shuffle = rng.permutation(genes.scaled.shape[1])
     clear = 0
     contenders = np.argsort(-real, kind="stable")[: np.count_nonzero(real > rho)]
-    for rows in spans(len(contenders), 2 * _BLOCK):
-        shuffled = genes[contenders[rows]].take(shuffle, axis=1)
-        chance = strongest_partners(shuffled, genes, needed - 1).scores[:, -1]
+    for rows in spans(len(contenders), _BLOCK // 2):
+        shuffled = genes.standardized(contenders[rows]).take(shuffle, axis=1)
+        chance = genes.strongest_partners(shuffled, needed - 1).scores[:, -1]
         ceiling = np.tanh(_CLEARLY * np.arctanh(np.clip(chance, 0, 0.999)))
         if (clear := clear + int((real[contenders[rows]] > ceiling).sum())) >= needed:
             return True
     return False
 
 
-def _modules(genes: Floats, seeds: Positions, rho: float, test_artefacts: bool) -> Positions:
+def _modules(genes: GeneProfiles, seeds: Positions, rho: float, test_artefacts: bool) -> Positions:
     """Seeds with the most partners come first, and each that is new brings all its partners."""
 
     def examine(rows: slice) -> tuple[Mask, Positions]:
-        correlations = genes[seeds[rows]] @ genes.T
+        correlations = genes.products(genes.standardized(seeds[rows])).T
         partners = correlations > rho
         if not test_artefacts:
             return partners, partners.sum(axis=1) - 1
@@ -107,7 +76,7 @@ def _modules(genes: Floats, seeds: Positions, rho: float, test_artefacts: bool) 
 
 
 def _robust_hits(
-    genes: Floats, seeds: Positions, correlations: Floats, partners: Mask, rho: float
+    genes: GeneProfiles, seeds: Positions, correlations: Floats, partners: Mask, rho: float
 ) -> Positions:
     """How many partners each seed keeps without its highest cell; 0 if its module falls apart.
 
@@ -115,11 +84,11 @@ def _robust_hits(
     dot product, so nothing has to be correlated again.
     """
     involved = np.flatnonzero(partners.any(axis=0))
-    rows = genes[involved]
+    rows, own = genes.standardized(involved), genes.standardized(seeds)
     partners = partners[:, involved]
-    top = genes[seeds].argmax(axis=1)
-    factor = genes.shape[1] / (genes.shape[1] - 1)
-    own = genes[seeds, top][:, None]
+    top = own.argmax(axis=1)
+    factor = rows.shape[1] / (rows.shape[1] - 1)
+    own = own.max(axis=1, keepdims=True)
     theirs = rows[:, top].T
 
     def inverse_length(dropped: Floats) -> Floats:

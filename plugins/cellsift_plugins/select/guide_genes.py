@@ -8,7 +8,6 @@ from pydantic import Field, FilePath
 
 from cellsift import (
     Clusterer,
-    Floats,
     Genes,
     Mask,
     Matrix,
@@ -18,13 +17,13 @@ from cellsift import (
     Selector,
     Table,
     parallel_map,
-    spans,
     use,
 )
 from cellsift_plugins._shared.gene_lists import listed_in
 from cellsift_plugins._shared.lazy import pd
 from cellsift_plugins._shared.vectors import standardized_rows
-from cellsift_plugins.select._correlated import correlated_genes, strongest_partners
+from cellsift_plugins.select._correlated import correlated_genes
+from cellsift_plugins.select._gene_profiles import GeneProfiles
 from cellsift_plugins.select._guides import NEIGHBORHOOD, HeatMap, choose_guides
 
 
@@ -58,7 +57,7 @@ class GuideGenes(Selector):
     def run(self, expression: Matrix, rng: np.random.Generator, notes: Notes) -> Positions:
         expression, genes = expression.for_testing(), expression.genes
         is_factor, is_cycle = self._gene_lists(genes, notes)
-        profiles = _standardized_genes(expression)
+        profiles = GeneProfiles.of(expression.sparse().T.tocsr())
         correlated, rho = correlated_genes(
             profiles, self.rho, self.max_genes, self.min_cells > 1, rng
         )
@@ -66,7 +65,7 @@ class GuideGenes(Selector):
             raise OnePopulation("no genes are more correlated than chance makes them")
 
         def expanded(guides: Positions) -> Positions:
-            best = strongest_partners(profiles[guides], profiles, NEIGHBORHOOD)
+            best = profiles.strongest_partners(profiles.standardized(guides), NEIGHBORHOOD)
             return np.union1d(guides, best.positions[best.scores > rho])
 
         current = self._heat_map(expression, correlated, rng).thinned(self.min_cells)
@@ -113,10 +112,10 @@ class GuideGenes(Selector):
 
 
 def _guide_table(
-    guides: Positions, profiles: Floats, genes: Genes, is_factor: Mask, rho: float
+    guides: Positions, profiles: GeneProfiles, genes: Genes, is_factor: Mask, rho: float
 ) -> Table:
     """Each guide, with how many genes follow it and the closest of them."""
-    best = strongest_partners(profiles[guides], profiles, NEIGHBORHOOD)
+    best = profiles.strongest_partners(profiles.standardized(guides), NEIGHBORHOOD)
     follows = (best.scores > rho) & (best.positions != guides[:, None])
     partners = [
         genes.take(row[own][:10]).shown for row, own in zip(best.positions, follows, strict=True)
@@ -130,15 +129,6 @@ def _guide_table(
             "closest": [" ".join(names) for names in partners],
         }
     )
-
-
-def _standardized_genes(expression: Matrix) -> Floats:
-    """Genes by cells, standardised piece by piece so that there is only ever one copy."""
-    by_gene = expression.sparse().T.tocsr()
-    profiles = np.empty(by_gene.shape, np.float32)
-    for rows in spans(len(profiles), 256):
-        profiles[rows] = standardized_rows(by_gene[rows].toarray())
-    return profiles
 
 
 def _built_in_list(name: Literal["transcription_factors", "cell_cycle"], genes: Genes) -> Mask:
