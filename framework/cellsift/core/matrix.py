@@ -285,7 +285,7 @@ class Matrix:
             >>> counts.project(np.ones((600, 2))).shape
             (400, 2)
         """
-        pieces = spread_map(lambda rows: self._read(rows) @ axes, self._spans())
+        pieces = spread_map(lambda rows: _times(self._read(rows), axes), self._spans())
         return np.concatenate(list(pieces))
 
     def cells_per_gene(self) -> Positions:
@@ -348,6 +348,13 @@ class Matrix:
             return pick(rows, cells, genes)
         distinct, columns = np.unique(genes, return_inverse=True)
         return pick(rows, cells, distinct)[:, columns]
+
+
+def _times(block: Sparse | Floats, axes: Floats) -> Floats:
+    """SciPy is quicker with a few vectors one by one."""
+    if axes.ndim == 2 and 0 < axes.shape[1] < 4:
+        return np.column_stack([block @ axis for axis in np.ascontiguousarray(axes.T)])
+    return np.asarray(block @ axes)
 
 
 def _sums_and_squares(block: Sparse, rows: slice) -> Floats:

@@ -2,90 +2,11 @@
 
 import numpy as np
 
-from cellsift import Floats, Neighbors, Positions, kernel, parallel_map, spans
+from cellsift import Floats, Neighbors, Positions, parallel_map, spans
 from cellsift_plugins._shared.groups import centroids, group_members
+from cellsift_plugins._shared.top_k import TopK
 
 _RECALL_SAMPLE = 500
-
-
-class TopK:
-    """For each query, the `k` highest-scoring candidates pushed so far, best first."""
-
-    def __init__(self, queries: int, k: int) -> None:
-        self.scores = np.full((queries, k), -np.inf, np.float32)
-        self.positions = np.zeros((queries, k), np.intp)
-
-    def push(
-        self, queries: Positions, candidates: Positions, scores: Floats, less: Floats | None = None
-    ) -> None:
-        """`less` is taken from each query's scores. Of equals, the lower position wins.
-
-        Threads may call this at once for different queries.
-        """
-        scores = np.ascontiguousarray(scores, np.float32)
-        less = np.zeros(len(candidates), np.float32) if less is None else less.astype(np.float32)
-        peaks = np.empty(min(len(candidates), max(64, 4 * self.scores.shape[1])), np.float32)
-        _push(self.scores, self.positions, queries, candidates, scores, less, peaks)
-
-
-@kernel
-def _push(
-    best: Floats,
-    found: Positions,
-    queries: Positions,
-    candidates: Positions,
-    scores: Floats,
-    less: Floats,
-    peaks: Floats,
-) -> None:
-    """The columns are dealt into lanes, whose peaks take few vector instructions to find.
-
-    The best k scores lie in the lanes with the best k peaks, so only those are searched.
-    """
-    k, lanes, columns = best.shape[1], len(peaks), len(candidates)
-    for row in range(len(queries) if columns else 0):
-        top, positions = best[queries[row]], found[queries[row]]
-        for lane in range(lanes):
-            peaks[lane] = -np.inf
-        for start in range(0, columns, lanes):
-            dealt, taken = scores[row, start : start + lanes], less[start : start + lanes]
-            for lane in range(len(dealt)):
-                score = dealt[lane] - taken[lane]
-                peaks[lane] = score if score > peaks[lane] else peaks[lane]
-        floor = top[k - 1] if top[k - 1] > -np.inf else _just_below_kth(peaks, k)
-        for lane in range(lanes):
-            if peaks[lane] < floor:
-                continue
-            for column in range(lane, columns, lanes):
-                score = scores[row, np.uint64(column)] - less[np.uint64(column)]
-                if not score >= floor:
-                    continue
-                place, position = k, candidates[column]
-                while place and (
-                    top[place - 1] < score
-                    or (top[place - 1] == score and positions[place - 1] > position)
-                ):
-                    if place < k:
-                        top[place], positions[place] = top[place - 1], positions[place - 1]
-                    place -= 1
-                if place < k:
-                    top[place], positions[place] = score, position
-
-
-@kernel
-def _just_below_kth(values: Floats, k: int) -> float:
-    """A number that the k highest values reach, and few others, by bisection."""
-    low = high = values[0]
-    for place in range(len(values)):
-        low = values[place] if values[place] < low else low
-        high = values[place] if values[place] > high else high
-    for _ in range(12):
-        middle = np.float32((low + high) / 2)
-        reaching = 0
-        for place in range(len(values)):
-            reaching += values[place] >= middle
-        low, high = (middle, high) if reaching >= k else (low, middle)
-    return low  # type: ignore[no-any-return]
 
 
 def _half_squares(points: Floats) -> Floats:

@@ -104,13 +104,18 @@ def membership_correlations(expression: Matrix, labels: Labels, batch: Labels) -
     return rho
 
 
+def correlations_with(matrix: Matrix, standardized: Floats) -> Floats:
+    """Cells by profiles: Pearson's r with each of some `standardized_rows`."""
+    axes = np.ascontiguousarray(standardized.T, np.float32)
+    pieces = matrix.map_blocks(lambda block, _: block @ axes / _centered_norms(block)[:, None])
+    return np.concatenate(list(pieces))
+
+
 def centered_norms(matrix: Matrix) -> Floats:
     """The norm of each cell's profile about its own mean, which turns a product into a correlation."""
+    return np.concatenate(list(matrix.map_blocks(lambda block, _: _centered_norms(block))))
 
-    def sum_of_squares(block: Sparse, _: slice) -> Floats:
-        squares: Floats = block.power(2).sum(axis=1) - block.sum(axis=1) ** 2 / matrix.n_genes
-        return squares
 
-    squares = np.concatenate(list(matrix.map_blocks(sum_of_squares)))
-    norms: Floats = np.sqrt(np.maximum(squares, 1e-12))
-    return norms
+def _centered_norms(block: Sparse) -> Floats:
+    squares = block.power(2).sum(axis=1) - block.sum(axis=1) ** 2 / block.shape[1]
+    return np.asarray(np.sqrt(np.maximum(squares, 1e-12)))

@@ -3,7 +3,7 @@ from pydantic import Field
 
 from cellsift import Floats, Labels, Matcher, Matches, Matrix, Positions, Sparse, spans
 from cellsift_plugins._shared.groups import centroids
-from cellsift_plugins._shared.neighbors import TopK
+from cellsift_plugins._shared.top_k import TopK
 from cellsift_plugins._shared.vectors import standardized_rows
 from cellsift_plugins.match._telling_genes import telling_genes
 

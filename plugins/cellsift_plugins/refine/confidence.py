@@ -7,7 +7,7 @@ from cellsift import Clusters, Labels, MarkerTest, Matrix, Refiner, use
 from cellsift_plugins._shared.gene_lists import marker_mask
 from cellsift_plugins._shared.groups import subsample
 from cellsift_plugins._shared.lazy import optimize, special
-from cellsift_plugins._shared.profiles import centered_norms, group_sums
+from cellsift_plugins._shared.profiles import correlations_with, group_sums
 from cellsift_plugins._shared.vectors import standardized_rows
 
 _FIT_CELLS = 20_000
@@ -48,7 +48,7 @@ class Confidence(Refiner):
         centroids = standardized_rows(
             group_sums(logged.take(cells), sample.labels, clusters.count)[0]
         )
-        rho = logged.project(centroids.T.astype(np.float32)) / centered_norms(logged)[:, None]
+        rho = correlations_with(logged, centroids)
 
         def own_log_probability(log_sharpness: float, rows: Labels) -> np.ndarray:
             logs = special.log_softmax(np.exp(log_sharpness) * rho[rows], axis=1)
@@ -58,5 +58,6 @@ class Confidence(Refiner):
         best = optimize.minimize_scalar(
             lambda x: -own_log_probability(x, fitted).mean(), bounds=(-3, 5)
         )
-        score = np.exp(own_log_probability(best.x, np.arange(len(rho))))
+        pieces = np.array_split(np.arange(len(rho)), len(rho) // _FIT_CELLS + 1)
+        score = np.exp(np.concatenate([own_log_probability(best.x, rows) for rows in pieces]))
         return replace(clusters, score=score, low_score=score < 0.5)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellsift import Floats, Mask, Positions, parallel_map, spans
-from cellsift_plugins._shared.neighbors import TopK
+from cellsift_plugins._shared.top_k import TopK
 from cellsift_plugins.select._gene_profiles import GeneProfiles
 
 _PARTNERS_COUNTED = 30

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellsift import Floats, Positions, Sparse, kernel, parallel_map, spans
-from cellsift_plugins._shared.neighbors import TopK
+from cellsift_plugins._shared.top_k import TopK
 
 _TILE = 64
 """So many genes, dense over a few thousand cells, stay in the processor's cache."""

@@ -7,9 +7,9 @@ import numpy as np
 from cellsift import Floats, Labels, Matrix, Positions, parallel_map
 from cellsift_plugins._shared.groups import group_members
 from cellsift_plugins._shared.lazy import hierarchy, special
-from cellsift_plugins._shared.neighbors import TopK
 from cellsift_plugins._shared.profiles import detection_counts
 from cellsift_plugins._shared.rank_sums import all_pairs, gene_batches
+from cellsift_plugins._shared.top_k import TopK
 from cellsift_plugins._shared.vectors import Metric, distance_matrix
 
 _LEAST_SHARE = 0.1  # Seurat tests no gene that is rarer than this in both groups
