@@ -73,6 +73,7 @@ from .io.text import reading as reading
 from .io.tsv import protected as protected
 from .io.tsv import tsv_bytes as tsv_bytes
 from .io.tsv import write_tsv as write_tsv
+from .page.report import report_page as report_page
 from .recipes.load import load_recipe as load_recipe
 from .results.h5ad import h5ad_bytes as h5ad_bytes
 from .results.loading import load as load

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from cellsift import Stage, hookimpl
@@ -16,6 +17,11 @@ def cellsift_stages() -> list[type[Stage[Any]]]:
         for module in _public_modules(kind)
         for stage in _stages_in(module)
     ]
+
+
+@hookimpl
+def cellsift_phrases() -> list[Path]:
+    return sorted(Path(__file__).with_name("_phrases").glob("*.yaml"))
 
 
 def _public_modules(package: str) -> Iterator[str]:

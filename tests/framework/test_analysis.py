@@ -11,6 +11,7 @@ import pytest
 
 import cellsift
 from cohorts import analysed, known_run, only, small_cohort
+from pages import page_data, page_text
 from support import QUICK, ROOT, labelled, optional_module
 
 COMPOSITION = {"composition": {}}
@@ -58,10 +59,12 @@ def test_the_tutorial(cli, tmp_path, monkeypatch):
     assert names["rho"] > 0.75
     assert names["severity_vector"].head(3)["shifted"].all()
     page = (tmp_path / "cohort/analysis/report.html").read_text(encoding="utf-8")
-    assert page.count("<section") == 8
+    sections = page_data(page)["sections"]
+    assert len(sections) == 8
     assert not re.search("https?:", page)
     files = json.loads((tmp_path / "cohort/analysis/analysis.json").read_text())["analysis_files"]
-    assert sum(name.endswith(".pdf") for name in files) == page.count("<img") > 6
+    figures = [figure for section in sections for figure in section["figures"]]
+    assert sum(name.endswith(".pdf") for name in files) == len(figures) > 6
 
 
 def test_compare_on_the_command_line(cli, h5ad, tmp_path):
@@ -214,8 +217,8 @@ def test_users_text_stays_text(patients, tmp_path):
     patients = patients.replace("full", nasty)
     analysed(COMPOSITION, adata, metadata=patients, type_key="type", output=tmp_path)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<script" not in page
-    assert "&lt;script&gt;" in page
+    assert "=<script" not in page
+    assert "=<script>" in page_text(page)
     assert f"\t'{nasty}" in (tmp_path / "composition/tests.tsv").read_text()
 
 

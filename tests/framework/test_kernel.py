@@ -127,7 +127,7 @@ def test_a_whole_run_needs_to_write_nowhere_but_in_its_folder(tmp_path):
     for source in (ROOT / "framework/cellsift", ROOT / "plugins/cellsift_plugins"):
         shutil.copytree(source, packages / source.name, ignore=lambda *_: ["__pycache__"])
     simulated(200, 3).write_h5ad(tmp_path / "cells.h5ad")
-    recipe = {"steps": QUICK["steps"] | {"write": "report"}}
+    recipe = {"steps": QUICK["steps"] | {"write": ["report", "figures"]}}
     (tmp_path / "quick.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))
     locked = [home, packages, *packages.rglob("*")]
     for path in locked:

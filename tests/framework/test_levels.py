@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellsift
-from cellsift.commands.cut.counting import cut_into
+from cellsift.results.counting import cut_into
 from support import QUICK, ari, simulated
 
 TYPES, STATES = 6, 8

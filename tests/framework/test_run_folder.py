@@ -111,7 +111,7 @@ def test_no_report_leaves_out_the_umap_figures_and_page_alone(adata, tmp_path):
     settings = {"write": ["report", "arbol"]}
     whole = cellsift.run(adata, "icgs2", set=settings, output=tmp_path / "a")
     bare = cellsift.run(adata, "icgs2", set=settings, output=tmp_path / "b", report=False)
-    assert names(tmp_path / "a") ^ names(tmp_path / "b") == {"report.html", "figures"}
+    assert names(tmp_path / "a") ^ names(tmp_path / "b") == {"report.html"}
     assert set(whole.embeddings) ^ set(bare.embeddings) == {"X_umap"}
     assert whole.cells.equals(bare.cells)
 

@@ -1,6 +1,5 @@
 """The writers' files are passed on, so they hold no unused metadata and no folder names."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 
 import cellsift
 from cohorts import analysed, only, small_cohort
+from pages import page_data, page_text
 from support import QUICK, simulated
 
 FOLDER = "Okafor, lab's (2024) biopsies"
@@ -31,10 +31,11 @@ class Telltale(cellsift.Annotator):
 
 
 def colourings(result):
-    page = result.files["report.html"].decode()
-    data = json.loads(page.partition('id="data">')[2].partition("</script>")[0])
+    data = page_data(result.files["report.html"].decode())
     return {
-        each["name"]: each for each in data["cells"]["colourings"] if each["group"] == "Metadata"
+        column["name"]: data[f"column/{number}"]
+        for number, column in enumerate(data["overview"]["columns"])
+        if column["section"] == "Metadata"
     }
 
 
@@ -62,15 +63,17 @@ def test_no_secret_column_and_no_folder_in_any_written_file(tmp_path):
 
     for result in (run, curated):
         assert set(colourings(result)) == {"site", "batch", "label", "ward"}
-        assert colourings(result)["ward"]["levels"] == ["north", "south"]
+        assert colourings(result)["ward"]["categories"] == ["north", "south"]
         for name in (
             "cells.h5ad",
             "Read list.tsv, but not",
-            "<td>other.txt</td>",
+            '"other.txt"',
             "file: list.tsv",
         ):
-            assert name.encode() in result.files["report.html"]
+            assert name in page_text(result.files["report.html"].decode())
         written = {name: data for name, data in result.files.items() if name != "tables/files.tsv"}
+        written["report.html"] += page_text(written["report.html"].decode()).encode()
+        assert b"cell17" not in written["report.html"]
         # Only numeric codes are packed, and they are checked above through their columns' names.
         for secret in ("Okafor", "biopsies", tmp_path.name, "Zebulon", "surname", "in_stones"):
             assert [name for name, data in written.items() if secret.encode() in data] == []
@@ -106,8 +109,8 @@ def test_no_unused_column_and_no_folder_in_the_page_of_an_analysis(registry, tmp
     analysed(steps, metadata=patients, output=tmp_path / "cohort")
     cellsift.compare(run, run, only(gossip=gossip), output=tmp_path / "compare")
     for folder in ("compare", "cohort"):
-        page = (tmp_path / folder / "report.html").read_text("utf-8")
-        assert page.count("list.tsv") == 6
+        page = page_text((tmp_path / folder / "report.html").read_text("utf-8"))
+        assert page.count("list.tsv") == 5
         assert [word for word in ("Okafor", tmp_path.name, "Zebulon") if word in page] == []
     assert ("northern" in page) == ("surname" in page) == (not variables)
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
     import networkx
 
+    from cellsift.app import server
     from cellsift.cli import inspection, output, progress, showing
     from cellsift.commands import new_plugin
     from cellsift.engine import cache as caching
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 else:
     metadata = lazy_import("importlib.metadata")
     networkx = lazy_import("networkx")
+    server = lazy_import("cellsift.app.server")
     inspection = lazy_import("cellsift.cli.inspection")
     output = lazy_import("cellsift.cli.output")
     progress = lazy_import("cellsift.cli.progress")
@@ -41,6 +43,7 @@ __all__ = [
     "reference",
     "registry",
     "schema",
+    "server",
     "showing",
     "sources",
     "yaml_text",

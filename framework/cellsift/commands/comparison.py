@@ -23,7 +23,7 @@ from cellsift.io.text import listed
 from cellsift.results.levels import cells_under, hierarchy_of, nodes_called
 from cellsift.results.result import Result
 
-Group: TypeAlias = str | int | Sequence[str | int]
+Group: TypeAlias = str | int | Sequence[str | int] | Mask
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def comparison_of(
             "--level goes with --by and without --within. Name a group of another level by its id, "
             "such as b0 or s3."
         )
-    sides = _sides(result, _words(asked["group"]), _words(asked["versus"]), by, within, notices)
+    sides = _sides(result, asked["group"], asked["versus"], by, within, notices)
     if by is None and not names:
         sample_key = None
     elif sample_key is None and names:
@@ -88,22 +88,22 @@ def comparison_of(
 
 def _sides(
     result: Result,
-    group: list[str],
-    versus: list[str],
+    group: Group,
+    versus: Group,
     by: str | None,
     within: list[str],
     notices: list[str],
 ) -> Any:
     """Each input cell's side, as a category: `versus` first. Missing for a cell on neither."""
     scope = _members(result, within, None) if within else result.cluster_codes >= 0
-    if not group:
-        group, versus = _default_group(result, by, versus)
+    if not _is_given(group):
+        group, versus = _default_group(result, by, _words(versus))
     first = _members(result, group, by) & scope
-    second = (_members(result, versus, by) if versus else ~first) & scope
+    second = (_members(result, versus, by) if _is_given(versus) else ~first) & scope
     if by is not None and (unknown_cells := scope & result.column(by).isna().to_numpy()).any():
         notices.append(f"{unknown_cells.sum():,} cells have no '{by}': left out.")
         second &= ~unknown_cells
-    titles = " + ".join(versus) or "the rest", " + ".join(group)
+    titles = _title(versus, "B") or "the rest", _title(group, "A")
     if shared := np.count_nonzero(first & second):
         raise InputError(f"{shared:,} cells are in both groups.")
     for title, side in zip(titles, (second, first), strict=True):
@@ -151,7 +151,24 @@ def _words(group: Group) -> list[str]:
     return [str(group)] if isinstance(group, str | int | np.integer) else list(map(str, group))
 
 
-def _members(result: Result, words: list[str], by: str | None) -> Mask:
+def _is_mask(group: Group) -> bool:
+    return np.asarray(group).dtype.kind == "b"
+
+
+def _is_given(group: Group) -> bool:
+    return _is_mask(group) or bool(_words(group))
+
+
+def _title(group: Group, of_a_mask: str) -> str:
+    return of_a_mask if _is_mask(group) else " + ".join(_words(group))
+
+
+def _members(result: Result, group: Group, by: str | None) -> Mask:
+    if _is_mask(group):
+        if np.shape(group) != (len(result.cells),):
+            raise InputError(f"a mask needs an entry for each of the {len(result.cells):,} cells.")
+        return np.asarray(group, bool)
+    words = _words(group)
     if by is None:
         nodes = [node for word in words for node in nodes_called(result, word)]
         return cells_under(hierarchy_of(result), nodes)

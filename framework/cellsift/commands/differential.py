@@ -59,7 +59,8 @@ def differential(
     Args:
         run: A result, or a run folder.
         group: Clusters by number, name or predicted type, ids such as `b0` and `s3`, or nodes of
-            the tree; or values of the column `by`. It may be left out if that has just two.
+            the tree; or values of the column `by`. It may be left out if that has just two. A mask
+            of the input's cells chooses any cells, and is called A, or in `versus` B.
         versus: The same for the other side. By default, all other cells.
         by: A metadata column of conditions.
         within: Clusters to which both sides are limited. They count as one.

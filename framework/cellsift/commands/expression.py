@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellsift.commands.stored import Run, last_normalizer, normalized
+from cellsift.commands.stored import Run, logged_values
 from cellsift.core.arrays import Table
 from cellsift.core.parallel import workers
-from cellsift.engine.call import Caller
 from cellsift.results.absent import genes_called, genes_of
 from cellsift.results.reopen import cells_of, opened
 
@@ -37,9 +36,7 @@ def expression(run: Run, genes: str | Sequence[str], *, data: Any = None) -> Tab
         cells = cells_of(result, data)
         wanted = result.genes["kept"].to_numpy(copy=True)
         wanted[places] = True
-        counts = cells.counts.take(placed, wanted)
-        caller = Caller(result.run["seed"])
-        logged = normalized(caller, last_normalizer(result), counts, cells.metadata).for_testing()
+        logged = logged_values(result, cells, wanted)
         columns = pd.Index(logged.gene_positions).get_indexer(pd.Index(places))
         values = np.zeros((len(placed), len(names)), np.float32)
         values[np.ix_(placed, columns >= 0)] = logged.take(genes=columns[columns >= 0]).dense()

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cellsift.core.arrays import Positions, Table
+from cellsift.core.arrays import Mask, Positions, Table
+from cellsift.core.cells import Cells
 from cellsift.core.errors import InputError, unknown
 from cellsift.core.genes import Genes
 from cellsift.core.matrix import Matrix
@@ -42,6 +43,13 @@ def normalized(caller: Caller, stage: Normalizer, counts: Matrix, metadata: Tabl
             raise InputError(unknown("metadata column", column, metadata.columns))
     inputs = {"counts": counts, "metadata": metadata[stage.columns()].iloc[counts.cell_positions]}
     return counts.transformed(caller.call(stage.kind, stage, inputs))
+
+
+def logged_values(result: Result, cells: Cells, genes: Mask) -> Matrix:
+    """These genes in the cells that have a cluster, normalised as the run's were."""
+    counts = cells.counts.take(result.cluster_codes >= 0, genes)
+    caller = Caller(result.run["seed"])
+    return normalized(caller, last_normalizer(result), counts, cells.metadata).for_testing()
 
 
 def kept_genes(result: Result) -> Genes:

@@ -117,6 +117,16 @@ def shown_name(name: str, symbol: str) -> str:
     return symbol if _MERE_ID.fullmatch(name) else name
 
 
+def other_names(genes: Genes) -> list[list[str]]:
+    """For each gene, every name that `places_of` knows it by: the input's, its symbols and its id."""
+    known: dict[str, list[str]] = {symbol: [] for symbol in genes.symbols}
+    for name, fact in _facts()[genes.species].items() if genes.species else ():
+        if fact.symbol in known:
+            known[fact.symbol].append(name)
+    pairs = zip(genes.names, genes.symbols, strict=True)
+    return [list(dict.fromkeys([name, symbol, *known[symbol]])) for name, symbol in pairs]
+
+
 class _Fact(NamedTuple):
     symbol: str
     type: str

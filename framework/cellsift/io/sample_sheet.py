@@ -1,7 +1,7 @@
 """A run's inputs, given as paths or in a sheet of samples and paths."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,11 +28,13 @@ class Entry:
     """What else the sheet says about the sample."""
 
 
-def entries_of(paths: list[Path]) -> list[Entry]:
+def entries_of(paths: list[Path], check: Callable[[Path], object] = bool) -> list[Entry]:
+    """`check` may refuse a path, before anything is learnt of it."""
     entries = [
         entry for path in paths for entry in (_sheet(path) if _is_sheet(path) else [Entry(path)])
     ]
     for entry in entries:
+        check(entry.path)
         if not entry.path.exists():
             raise InputError(f"{entry.path}: no such file or folder.")
     return entries

@@ -75,6 +75,18 @@ class Figure(matplotlib.figure.Figure):
         pdf = self._encoded("pdf", dpi, metadata={"CreationDate": None})
         return {f"{stem}.pdf": pdf, f"{stem}.png": png}
 
+    def svg(self) -> str:
+        """Encode the figure as SVG, as the page of an analysis shows it.
+
+        Returns:
+            The file's text.
+
+        Example:
+            >>> cellsift.pl.tree(result).svg().endswith("</svg>\\n")
+            True
+        """
+        return self._encoded("svg", _MIN_DPI, metadata={"Date": None}).decode()
+
     def draw(self, renderer: RendererBase) -> None:
         with styled(keep=_FILE_SETTINGS):  # ticks and fonts are looked up only now
             super().draw(renderer)

@@ -27,7 +27,7 @@ class Findings:
     summary: str
     """What was found, in a sentence or two."""
     tables: Mapping[str, Table] = field(default_factory=dict)
-    """Written without their index. The report shows the first rows of each."""
+    """Written without their index. The report shows each, with its significant rows first."""
     figures: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
     """Functions that draw on an empty `matplotlib.figure.Figure`."""
     notices: Sequence[str] = ()

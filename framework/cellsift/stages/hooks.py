@@ -1,4 +1,4 @@
-"""The pluggy hooks: two that register, and those that observe a command that runs stages.
+"""The pluggy hooks: three that register, and those that observe a command that runs stages.
 
 What they are handed is defined in higher layers, so the docstrings give those types.
 """
@@ -31,6 +31,16 @@ def cellsift_recipes() -> Iterable[Path]:
 
     Returns:
         YAML files. Each is known by its file's name, without the suffix.
+    """
+    return ()
+
+
+@hookspec
+def cellsift_phrases() -> Iterable[Path]:
+    """Offer the words in which the report speaks of stages, their evidence and their tables.
+
+    Returns:
+        YAML files, in the form that docs/plugins.md describes. A later plugin's phrase wins.
     """
     return ()
 

@@ -9,14 +9,10 @@ if TYPE_CHECKING:
     import gseapy
     import harmonypy
     import igraph
-    import jinja2
     import leidenalg
-    import matplotlib
     import nimfa
     import pandas as pd
     from matplotlib.figure import Figure
-    from PIL import Image
-    from plotly import offline as plotly_offline
     from scipy import interpolate, linalg, optimize, sparse, spatial, special, stats
     from scipy.cluster import hierarchy
     from scipy.sparse import csgraph
@@ -32,13 +28,9 @@ else:
     gseapy = lazy_import("gseapy")
     harmonypy = lazy_import("harmonypy")
     igraph = lazy_import("igraph")
-    jinja2 = lazy_import("jinja2")
     leidenalg = lazy_import("leidenalg")
-    matplotlib = lazy_import("matplotlib")
     nimfa = lazy_import("nimfa")
     pd = lazy_import("pandas")
-    Image = lazy_import("PIL.Image")
-    plotly_offline = lazy_import("plotly.offline")
     hierarchy = lazy_import("scipy.cluster.hierarchy")
     interpolate = lazy_import("scipy.interpolate")
     linalg = lazy_import("scipy.linalg")
@@ -57,7 +49,6 @@ else:
 
 __all__ = [
     "Figure",
-    "Image",
     "Series",
     "annoy",
     "csgraph",
@@ -66,14 +57,11 @@ __all__ = [
     "hierarchy",
     "igraph",
     "interpolate",
-    "jinja2",
     "leidenalg",
     "linalg",
-    "matplotlib",
     "nimfa",
     "optimize",
     "pd",
-    "plotly_offline",
     "sklearn_cluster",
     "sklearn_decomposition",
     "sklearn_ensemble",

@@ -12,6 +12,7 @@ from cellsift_plugins.analyze._designs import subjects_of
 from cellsift_plugins.analyze._sample_tests import fdr, spearman
 
 _TITLE = "Composition PCA"
+_MOST_SAMPLES_NAMED = 60
 
 
 class CompositionPca(Analyzer):
@@ -83,6 +84,9 @@ class CompositionPca(Analyzer):
                     notes.notice(
                         "Under five samples are too few for a correlation to be significant."
                     )
+        scores = tables["scores"]
+        is_drawn = scores["set"].eq(lead["set"]) & scores["component"].eq(lead["component"])
+        tables["scores"] = pd.concat([scores[is_drawn], scores[~is_drawn]], ignore_index=True)
         draw = partial(_draw, tables, lead, self.denominator, clinical, groups)
         return Findings(_TITLE, summary, tables, {"component": draw})
 
@@ -187,6 +191,9 @@ def _draw(
     for axes, (name, y) in zip(scatters, against.items(), strict=True):
         pl.scatter_samples(axes, score, y.to_numpy(), groups, legend=axes is scatters[0])
         axes.set(xlabel=label(lead["component"]), ylabel=name)
+        if len(score) <= _MOST_SAMPLES_NAMED:
+            for sample, *place in zip(rows("scores")["sample"], score, y, strict=True):
+                axes.annotate(pl.short(sample, 16), place, (3, 3), textcoords="offset points", size=6)
     stability = rows("stability")
     stability = stability[stability["denominator"] == denominator]
     top = stability.loc[stability["loading"].abs().nlargest(20).index].sort_values("loading")

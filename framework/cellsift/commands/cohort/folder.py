@@ -1,15 +1,13 @@
 """The folder of an analysis."""
 
 import json
-import tempfile
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from cellsift.commands.cohort.execute import Analysis
-from cellsift.commands.cohort.report import draw_figures, report_page
+from cellsift.commands.cohort.report import report_files
 from cellsift.core.files import RECIPE, Files
 from cellsift.io.folder import Folder, FolderName, claimed_if
 from cellsift.io.tsv import tsv_bytes
@@ -36,16 +34,12 @@ def claimed_for_analysis(
 
 def analysis_files(analysis: Analysis) -> Files:
     """The record marks a whole analysis, so it comes last."""
-    files = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for step, findings in analysis.items():
-            for name, table in findings.tables.items():
-                files[f"{step}/{name}.tsv"] = tsv_bytes(table)
-            Path(scratch, step).mkdir()
-            draw_figures(findings, Path(scratch, step))
-            for path in Path(scratch, step).iterdir():
-                files[f"{step}/{path.name}"] = path.read_bytes()
-        files[_REPORT] = report_page(analysis, Path(scratch)).encode()
+    files = {
+        f"{step}/{name}.tsv": tsv_bytes(table)
+        for step, findings in analysis.items()
+        for name, table in findings.tables.items()
+    }
+    files |= report_files(analysis, _REPORT)
     files[RECIPE] = yaml.safe_dump(analysis.recipe, sort_keys=False, allow_unicode=True).encode()
     record = {"format_version": FORMAT_VERSION, **analysis.record, "analysis_files": sorted(files)}
     return files | {_RECORD: json.dumps(record, indent=1).encode()}

@@ -1,58 +1,60 @@
-"""How an analysis is shown: figures, and one offline page."""
+"""How an analysis is shown: its figures as files, and one offline page."""
 
-import base64
-from importlib import resources
-from pathlib import Path
-from typing import Any
-
-import jinja2
-import pandas as pd
+from collections.abc import Mapping
 
 from cellsift import pl
 from cellsift.commands.cohort.execute import Analysis
+from cellsift.core.arrays import Table
+from cellsift.core.files import Files
 from cellsift.core.privacy import without_folders
-from cellsift.stages.findings import Findings
+from cellsift.io.tsv import numbers_and_text
+from cellsift.page.document import document
+from cellsift.page.packing import Json, packed_json
+from cellsift.page.shareable import redacted
+from cellsift.page.tables import shown_table
 
-_ROWS_SHOWN = 10
-_COLUMNS_SHOWN = 18
-_PAGE_DPI = 150
-
-
-def draw_figures(findings: Findings, folder: Path) -> None:
-    for stem, draw in findings.figures.items():
-        for name, content in pl.chart(draw).files(stem, _PAGE_DPI).items():
-            (folder / name).write_bytes(content)
+_DPI = 150
 
 
-def report_page(analysis: Analysis, folder: Path) -> str:
-    """The page, with the figures that were drawn into `folder` inside it."""
-
-    def png(step: str, name: str) -> str:
-        return base64.b64encode((folder / step / f"{name}.png").read_bytes()).decode()
-
-    text = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
-    template = jinja2.Template(
-        text, autoescape=True, undefined=jinja2.StrictUndefined, finalize=_without_paths
-    )
-    page: str = template.render(
-        record=analysis.record, sections=analysis.findings, png=png, rows=_first_rows
-    )
-    return page
-
-
-def _without_paths(value: object) -> object:
-    """The page is passed on, so all that is put into it loses the names of folders."""
-    return without_folders(value) if isinstance(value, str) else value
+def report_files(analysis: Analysis, page: str) -> Files:
+    """Each figure as PDF and PNG, and the page, under the name `page`."""
+    files: dict[str, bytes] = {}
+    sections = []
+    for step, findings in analysis.items():
+        drawings = {}
+        for name, draw in findings.figures.items():
+            figure = pl.chart(draw)
+            files |= figure.files(f"{step}/{name}", _DPI)
+            drawings[name] = figure.svg()
+        sections.append(_section(analysis, step, drawings))
+    about = {
+        name: analysis.record[name] for name in ("title", "runs", "seed", "options", "notices")
+    }
+    data = {"about": redacted(about), "sections": sections}
+    return files | {page: document("analysis.js", about["title"], data).encode()}
 
 
-def _first_rows(table: pd.DataFrame) -> list[list[str]]:
-    """The header and the table's upper left corner, as text."""
-    corner = table.iloc[:_ROWS_SHOWN, :_COLUMNS_SHOWN]
-    rows = [tuple(corner.columns), *corner.itertuples(index=False)]
-    return [[_shown(value) for value in row] for row in rows]
+def _section(analysis: Analysis, step: str, drawings: Mapping[str, str]) -> Json:
+    findings, stage = analysis[step], analysis.recipe["steps"][step]["use"]
+    words = {"title": findings.title, "summary": findings.summary, "notices": findings.notices}
+    of_cells = [name for name, table in findings.tables.items() if "cell" in table]
+    return {
+        "step": step,
+        **redacted(words),
+        "figures": [{"name": name, "svg": packed_json(svg)} for name, svg in drawings.items()],
+        "tables": [
+            shown_table(_without_folders(table), name, f"{stage}.{name}")
+            for name, table in findings.tables.items()
+            if name not in of_cells
+        ],
+        "tablesOfCells": of_cells,  # the page is passed on, so it holds no cell's name
+    }
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, float) and not pd.isna(value):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return "" if pd.isna(value) is True else str(value)
+def _without_folders(table: Table) -> Table:
+    safe = numbers_and_text(table)
+    for name, column in safe.items():
+        if column.dtype == "string":
+            texts = column.dropna().unique()
+            safe[name] = column.map(dict(zip(texts, map(without_folders, texts), strict=True)))
+    return safe.rename(columns=without_folders)

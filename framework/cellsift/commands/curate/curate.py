@@ -26,6 +26,7 @@ from cellsift.engine.resuming import (
 from cellsift.engine.run import runnable
 from cellsift.io.folder import FolderName, claimed_if
 from cellsift.recipes.load import load_clustering
+from cellsift.recipes.recipe import top_level
 from cellsift.results.reopen import cells_of, opened
 from cellsift.results.result import Result
 from cellsift.results.storing import run_files
@@ -89,9 +90,14 @@ def curate(
             _apply(wanted, editor)
             noticed = replace(cells, notices=(*cells.notices, *editor.notices))
             block.state = with_labels_of(parent, replace(block.state, cells=noticed))
-            block.run(describing_steps(plan))
+            # The cells stay where they are on the parent's map, unless its nodes have maps too.
+            has_one_map = len(parent.run["layouts"]) == 1
+            steps = top_level(
+                describing_steps(plan), lambda stage: stage.gives != "layouts" or not has_one_map
+            )
+            block.run(steps)
             known = _with_given_names(Known.of(parent, recipe), editor)
-            result = derived_result(parent, recipe, describing_steps(plan), block, known)
+            result = derived_result(parent, recipe, steps, block, known)
             _refuse_repeats(result)
             result.run["curation"] = parent_record(run, parent) | {
                 "edits": wanted.model_dump(mode="json", exclude_none=True)["edits"],

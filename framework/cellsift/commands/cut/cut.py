@@ -5,13 +5,9 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from cellsift.commands.cut.counting import cut_into
 from cellsift.commands.cut.stored_sums import without_the_matrix
 from cellsift.commands.run import files_of
 from cellsift.commands.stored import Run, parent_record
-from cellsift.core.arrays import Floats
 from cellsift.core.errors import InputError, unknown
 from cellsift.core.hierarchy import LEVELS, STRENGTH
 from cellsift.core.parallel import workers
@@ -31,6 +27,7 @@ from cellsift.io.folder import FolderName, claimed_if
 from cellsift.recipes.load import load_clustering
 from cellsift.recipes.recipe import top_level
 from cellsift.results.absent import cells_without_values
+from cellsift.results.counting import cut_into, leaf_centroids, with_named_levels
 from cellsift.results.levels import hierarchy_of
 from cellsift.results.reopen import cells_of, opened
 from cellsift.results.result import Result
@@ -131,31 +128,15 @@ def _check_request(parent: Result, level: str | None, clusters: int | None) -> N
 def _cut(state: State, parent: Result, level: str | None, wanted: int | None) -> State:
     before: Clusters = state["clusters"]
     placed = parent.cluster_codes >= 0
-    hierarchy = hierarchy_of(parent)
-    hierarchy = replace(hierarchy, labels=hierarchy.labels[placed])
-    if not hierarchy.levels:  # name them now, so that the cut can be moved back
-        levels = {name: hierarchy.level(name) for name in LEVELS} | {"type": before.leaves()}
-        hierarchy = replace(
-            hierarchy, levels=levels | ({} if before.count > 1 else {"broad": [()]})
-        )
+    whole = with_named_levels(hierarchy_of(parent), before.leaves())
+    hierarchy = replace(whole, labels=whole.labels[placed])
     if wanted is None:
         nodes = list(hierarchy.level("type" if level == "cluster" else str(level)))
     else:
-        hierarchy, nodes = cut_into(hierarchy, wanted, _leaf_centroids(parent))
+        if parent.reference is None and len(whole.paths) > 2 and STRENGTH not in parent.nodes:
+            raise InputError("this run has no markers, so nothing says which clusters are alike.")
+        hierarchy, nodes = cut_into(hierarchy, wanted, leaf_centroids(whole, parent.reference))
     clusters = replace(hierarchy.cut(nodes), score=before.score, low_score=before.low_score)
     changed = clusters.sizes[clusters.labels] != before.sizes[before.labels]
     state = state.updated(hierarchy=hierarchy, clusters=clusters.unscored(changed))
     return state if parent.profiles is None else state.updated(leaf_profiles=parent.profiles)
-
-
-def _leaf_centroids(parent: Result) -> Floats:
-    """The mean of each leaf's reference cells."""
-    hierarchy, reference = hierarchy_of(parent), parent.reference
-    leaves = np.arange(len(hierarchy.paths))
-    if reference is None:
-        if len(leaves) > 2 and STRENGTH not in parent.nodes:
-            raise InputError("this run has no markers, so nothing says which clusters are alike.")
-        return np.zeros((len(leaves), 1))
-    members = hierarchy.labels[reference.cells] == leaves[:, None]
-    weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return np.asarray(weights @ reference.values)

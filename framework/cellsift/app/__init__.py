@@ -1,0 +1,1 @@
+"""`cellsift view`: a local server that puts the commands behind the page."""

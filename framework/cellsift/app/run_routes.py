@@ -1,0 +1,134 @@
+"""What the page may ask about a run. Each request names the run's folder in `run`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from flask import Blueprint, Response, abort, request
+from pydantic import Base64Bytes
+
+from cellsift.app.draft import Action
+from cellsift.app.open_run import OpenRun
+from cellsift.app.replies import Asked, reply
+from cellsift.app.workspace import Workspace
+from cellsift.commands.cut.cut import cut
+from cellsift.core.errors import InputError
+from cellsift.recipes.load import load_clustering
+
+_GROUP, _VERSUS = 1, 2
+
+
+class _Genes(Asked):
+    genes: list[int]
+
+
+class _Sides(Asked):
+    sides: Base64Bytes
+    """A byte for each cell, with a bit for each side."""
+
+
+class _Change(Asked):
+    revision: str
+
+
+class _Edit(_Change):
+    action: Action
+    groups: list[int]
+    name: str = ""
+
+
+class _Save(_Change):
+    output: str
+
+
+class _Cut(_Save):
+    level: str | None = None
+    clusters: int | None = None
+
+
+def run_routes(workspace: Workspace) -> Blueprint:
+    routes = Blueprint("run", __name__)
+
+    def opened() -> OpenRun:
+        return workspace.opened(request.args["run"])
+
+    @contextmanager
+    def changing(asked: _Change) -> Iterator[OpenRun]:
+        run = opened()
+        with run.draft.lock:
+            run.draft.shown()
+            if asked.revision != run.draft.revision:
+                abort(409, "This run was edited in another window. Reload the page.")
+            yield run
+
+    @routes.get("/overview")
+    def overview() -> Response:
+        return reply(opened().overview())
+
+    @routes.get("/layout/<int:tier>")
+    def layout(tier: int) -> Response:
+        return reply(opened().layout(tier))
+
+    @routes.get("/column/<int:number>")
+    def column(number: int) -> Response:
+        run = opened()
+        return reply(run.columns[number].packed(run.matrix.order))
+
+    @routes.get("/catalogue")
+    def catalogue() -> Response:
+        return reply(opened().catalogue)
+
+    @routes.get("/matrix")
+    def matrix() -> Response:
+        """Answers once the matrix is read, and a first gene has loaded the code that reads genes."""
+        run = opened()
+        run.matrix.gene(int(run.matrix.values().logged.gene_positions[0]))
+        return reply({})
+
+    @routes.get("/gene/<int:position>")
+    def gene(position: int) -> Response:
+        return reply(opened().matrix.gene(position))
+
+    @routes.post("/sums")
+    def sums() -> Response:
+        return reply(opened().draft.shown().sums.packed(_Genes.now().genes))
+
+    @routes.post("/compare")
+    def compare() -> Response:
+        run, sides = opened(), np.frombuffer(_Sides.now().sides, np.uint8)
+        if len(sides) != len(run.matrix.order):
+            abort(409, "The run has changed. Reload the page.")
+        return reply(run.compared(sides & _GROUP > 0, sides & _VERSUS > 0))
+
+    @routes.post("/edit")
+    def edit() -> Response:
+        with changing(asked := _Edit.now()) as run:
+            run.draft.add(asked.action, asked.groups, asked.name)
+            return reply(run.overview())
+
+    @routes.post("/undo")
+    def undo() -> Response:
+        with changing(_Change.now()) as run:
+            run.draft.undo()
+            return reply(run.overview())
+
+    @routes.post("/save")
+    def save() -> Response:
+        with changing(asked := _Save.now()) as run:
+            output = workspace.folders.checked(asked.output)
+            run.draft.save(run.folder, output)
+            return reply({"run": output})
+
+    @routes.post("/cut")
+    def save_cut() -> Response:
+        with changing(asked := _Cut.now()) as run:
+            if run.draft.edits:
+                raise InputError("save or undo the edits first.")
+            output = workspace.folders.checked(asked.output)
+            workspace.folders.check_recipe(load_clustering(run.result.recipe))
+            data = run.matrix.values().cells
+            wanted = asked.model_dump(include={"level", "clusters"})
+            cut(run.folder, **wanted, data=data, output=output, report=True)
+            return reply({"run": output})
+
+    return routes

@@ -1,0 +1,39 @@
+"""From groups on the screen to the words that stand for them in a file of edits."""
+
+import numpy as np
+
+from cellsift.core.errors import InputError
+from cellsift.page.overview import Overview
+
+
+def words_for(groups: list[int], shown: Overview, parent: Overview) -> list[str]:
+    """`groups` are of `shown`, which is `parent` after the edits so far."""
+    if not groups or not all(0 <= group < len(shown.groups) for group in groups):
+        raise InputError("select a cluster first.")
+    parts = (part for group in groups for part in _named_parts(group, shown))
+    return [_word(part, shown, parent) for part in dict.fromkeys(parts)]
+
+
+def _named_parts(group: int, shown: Overview) -> list[int]:
+    """The group, if a named cut has it, or else the largest such groups that make it up."""
+    if any(group in cut["groups"] for cut in shown.contents["cuts"]):
+        return [group]
+    if not (sides := shown.groups.sides(group)):
+        raise InputError(
+            "this is finer than the run's states. Save this cut as a run, and edit that."
+        )
+    return [part for side in sides for part in _named_parts(side, shown)]
+
+
+def _word(group: int, shown: Overview, parent: Overview) -> str:
+    """The parent's id for just these cells, or else their node, which follows the edits."""
+    cells = shown.groups.cells(group)
+    remaining = shown.groups.leaf_of_cell >= 0
+    old_leaves = set(np.unique(parent.groups.leaf_of_cell[cells]).tolist())
+    for cut in sorted(parent.contents["cuts"], key=lambda cut: not cut["own"]):
+        for old, own_id in cut["ids"].items():
+            holds_them = old_leaves.issubset(parent.groups.leaves[old])
+            if holds_them and np.array_equal(parent.groups.cells(old) & remaining, cells):
+                return f"c{own_id}" if cut["own"] else str(own_id)
+    nodes = [node for node, each in shown.groups.at_node.items() if each == group]
+    return next((node for node in nodes if node in set(shown.result.clusters["leaf"])), nodes[0])
