@@ -47,7 +47,7 @@ Each example runs after this:
 # A name goes to the task with the longest prefix of the path where it is defined, in this order.
 TASKS = {
     "Cluster cells": ["commands.run", "tl", "results", "recipes", "core.simulation"],
-    "Work with a run": ["commands"],
+    "Work with a run": ["commands", "page"],
     "Draw figures": ["pl.scatter", "pl.clusters", "pl.graphs", "pl.style.Figure"],
     "Compare methods": ["commands.bench"],
     "Handle errors": ["core.errors"],

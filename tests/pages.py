@@ -58,9 +58,9 @@ class Client:
         self.http = application(self.workspace, self.guard).test_client()
         self.query = {"token": self.guard.token, "run": str(run or "")}
 
-    def ask(self, path, body=None, status=200, **query):
+    def ask(self, route, body=None, status=200, **query):
         method = "GET" if body is None else "POST"
-        answer = self.http.open(path, method=method, json=body, query_string=self.query | query)
+        answer = self.http.open(route, method=method, json=body, query_string=self.query | query)
         assert answer.status_code == status, answer.text
         return answer.json
 
@@ -87,7 +87,7 @@ def serving(folder, run=None):
 def visiting(browser, address):
     """The page, which must give no error or dialog, and ask nothing of any other address."""
     page, faults = browser.new_page(viewport={"width": 1280, "height": 800}), []
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(60_000)
     own = address.partition("?")[0], "blob:", "data:"
 
     def note(message):

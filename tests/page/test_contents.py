@@ -60,7 +60,11 @@ def test_every_phrase_fits_its_stage(registry):
         known = {*registry.stage(*key.split(".")).model_fields, "cite", "batch_key", None}
         for text in [phrase] if isinstance(phrase, str) else phrase.values():
             assert {field for _, field, _, _ in string.Formatter().parse(text)} <= known, key
-    steps = (step for name in ("auto", "icgs2", "arbol", "leiden") for step in cellsift.load_recipe(name).steps)
+    steps = (
+        step
+        for name in ("auto", "icgs2", "arbol", "leiden")
+        for step in cellsift.load_recipe(name).steps
+    )
     stock = {f"{stage.kind}.{stage.name}" for step in steps for stage in step.stages}
     assert stock - set(phrases()["methods"]) <= {"profile.sums", "write.report"}
 

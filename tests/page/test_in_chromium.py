@@ -17,6 +17,7 @@ from pages import SCRIPT, button, map_colours, map_pixels, saved, serving, visit
 from support import simulated, write_triplet
 
 NAME = '=B "naive", <b>[1]</b>'
+NAME_OF_FIRST = "([each]) => each?.ariaLabel || each?.title || each?.textContent || ''"
 
 
 def read_tsv(content):
@@ -41,10 +42,9 @@ def on_screen(page, mask):
 
 def tab_to(page, name):
     """Press Tab until the focus is on the control of this name. A trap would end the test."""
-    focused = "(e = document.activeElement) => e.ariaLabel ?? e.title ? e.ariaLabel ?? e.title : e.textContent"
     for _ in range(120):
         page.keyboard.press("Tab")
-        if page.evaluate(focused).startswith(name):
+        if page.locator(":focus").evaluate_all(NAME_OF_FIRST).startswith(name):
             return
     pytest.fail(f"Tab never reaches {name}")
 
@@ -65,7 +65,9 @@ def test_the_map_takes_any_gene_column_or_cut(report, blood):
     clusters = cellsift.pl.palette(len(result.clusters))
     assert map_colours(report, "Clusters") == set(clusters)
 
-    inside = ndimage.binary_erosion(map_pixels(report, "Clusters") == int(clusters[1][1:], 16), iterations=3)
+    inside = ndimage.binary_erosion(
+        map_pixels(report, "Clusters") == int(clusters[1][1:], 16), iterations=3
+    )
     x, y = on_screen(report, inside)
     report.mouse.click(x[len(x) // 2], y[len(x) // 2])
     expect(report.locator(".panel h2")).to_have_text(result.clusters["name"][1])
@@ -76,7 +78,10 @@ def test_the_map_takes_any_gene_column_or_cut(report, blood):
     for typed, shown in {"cd4": "CD4", "BMAL1": "ARNTL", "ENSG00000170458.9": "CD14"}.items():
         show_gene(report, typed)
         assert len(map_colours(report, shown)) > 3
-    for typed, refusal in {"CD999": "no gene called CD999", "OR4F5": "No cell detects OR4F5"}.items():
+    for typed, refusal in {
+        "CD999": "no gene called CD999",
+        "OR4F5": "No cell detects OR4F5",
+    }.items():
         show_gene(report, typed)
         expect(report.get_by_role("alert")).to_contain_text(refusal)
         assert map_colours(report, "Clusters") == set(clusters)
@@ -233,7 +238,8 @@ def test_by_keyboard_alone(browser, blood):
         first = page.locator(".row .name").first.inner_text()
         expect(page.locator(".panel h2")).to_have_text(first)
 
-        tab_to(page, first)
+        tab_to(page, "Find a cluster")
+        page.keyboard.press("Tab")
         page.keyboard.press("ArrowDown")
         page.keyboard.press("Space")
         press(page, "Merge")
@@ -241,6 +247,7 @@ def test_by_keyboard_alone(browser, blood):
         page.keyboard.press("Control+z")
         expect(button(page, "Save")).to_be_disabled()
 
+        tab_to(page, "Find a cluster")
         press(page, first)
         press(page, "Rename")
         page.keyboard.type("Mine")
@@ -251,7 +258,9 @@ def test_by_keyboard_alone(browser, blood):
         page.keyboard.press("Enter")
         expect(page.locator(".titles p")).to_contain_text("run-curated")
     renamed = cellsift.load(blood.with_name("run-curated"))
-    assert renamed.clusters["name"].tolist() == result.clusters["name"].replace(first, "Mine").tolist()
+    assert (
+        renamed.clusters["name"].tolist() == result.clusters["name"].replace(first, "Mine").tolist()
+    )
     np.testing.assert_array_equal(renamed.layout, result.layout)
 
 

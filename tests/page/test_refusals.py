@@ -76,7 +76,9 @@ def test_no_path_leads_outside(home):
         {"settings": {"read": "bam", "read.annotation": str(private / "sets.gmt")}},
     ):
         assert OUTSIDE in client.ask("/start/run", wanted | change, 403)["error"], change
-    assert "unknown recipe" in client.ask("/start/run", wanted | {"recipe": "../r.yaml"}, 400)["error"]
+    assert (
+        "unknown recipe" in client.ask("/start/run", wanted | {"recipe": "../r.yaml"}, 400)["error"]
+    )
     assert client.workspace.job is None
 
 

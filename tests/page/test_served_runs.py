@@ -102,7 +102,7 @@ def test_wrong_edits_change_nothing(own_blood, tmp_path):
 
 def test_a_matrix_that_stays_on_disk_colours_a_sample(own_blood, tmp_path, monkeypatch):
     run, data = own_blood
-    monkeypatch.setattr("cellsift.io.scan.MOST_VALUES_HELD", 200_000)
+    monkeypatch.setattr("cellsift.io.packing.MOST_VALUES_HELD", 200_000)
     monkeypatch.setattr("cellsift.app.run_matrix._VALUES_IN_A_SAMPLE", 100_000)
     client, result = Client(tmp_path, run, data), cellsift.load(run)
     gene = client.ask(f"/run/gene/{result.genes.index.get_loc('LYZ')}")
@@ -130,7 +130,9 @@ def test_the_form_has_a_plugins_stage_and_errors_are_the_commands(registry, tmp_
     choices = client.ask("/start/choices")
     assert choices["stages"]["select"]["early"]["parameters"][0]["description"] == "How many."
     wanted = {"inputs": [], "settings": {}, "output": "out"}
-    for recipe in (each["name"] for each in choices["recipes"] if each["name"] in ("auto", "arbol")):
+    for recipe in (
+        each["name"] for each in choices["recipes"] if each["name"] in ("auto", "arbol")
+    ):
         values = client.ask("/start/plan", wanted | {"recipe": recipe})["values"]
         # Every value of the form, set again, leaves the recipe as it is.
         numbers = {key: value for key, value in values.items() if value[0].isdigit()}

@@ -9,7 +9,11 @@ from support import QUICK, simulated
 def test_each_figure_that_the_run_allows_is_written_and_text_stays_text():
     adata, name = simulated(300, 3), "B (naive), <b>[1]</b> $\\x$"
     adata.obs["sample"] = ["=1+1", "../x", name] * 100
-    steps = {"taxonomy": "centroid_linkage", "embed": {"use": "umap", "epochs": 10}, "write": "figures"}
+    steps = {
+        "taxonomy": "centroid_linkage",
+        "embed": {"use": "umap", "epochs": 10},
+        "write": "figures",
+    }
     result = cellsift.run(adata, {"steps": QUICK["steps"] | steps})
     assert set(result.files) == {
         f"figures/{figure}.{form}"

@@ -17,5 +17,5 @@ def test_the_tutorial_runs_and_finds_interferon(cli, tmp_path, monkeypatch):
             cli(*shlex.split(code)[1:])
     genes = names["genes"]
     assert "ISG15" in set(genes[genes["cluster"] == 0].head(20)["gene"])
-    assert (tmp_path / "out/figures/dotplot.pdf").exists()
+    assert (tmp_path / "out/report.html").exists()
     assert (tmp_path / "dots.pdf").exists()

@@ -16,7 +16,8 @@ from cellsift.core.lazy import sparse
 from cellsift.core.matrix import Matrix
 from cellsift.core.parallel import workers
 from cellsift.core.rows import Rows, SparseRows
-from cellsift.io.scan import MOST_VALUES_HELD, held_if_small
+from cellsift.io.packing import MOST_VALUES_HELD
+from cellsift.io.scan import held_if_small
 from cellsift.page.cell_columns import shuffled_cells
 from cellsift.page.gene_values import packed_genes, read_genes
 from cellsift.page.packing import Json

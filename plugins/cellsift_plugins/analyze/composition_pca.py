@@ -193,7 +193,9 @@ def _draw(
         axes.set(xlabel=label(lead["component"]), ylabel=name)
         if len(score) <= _MOST_SAMPLES_NAMED:
             for sample, *place in zip(rows("scores")["sample"], score, y, strict=True):
-                axes.annotate(pl.short(sample, 16), place, (3, 3), textcoords="offset points", size=6)
+                axes.annotate(
+                    pl.short(sample, 16), place, (3, 3), textcoords="offset points", size=6
+                )
     stability = rows("stability")
     stability = stability[stability["denominator"] == denominator]
     top = stability.loc[stability["loading"].abs().nlargest(20).index].sort_values("loading")

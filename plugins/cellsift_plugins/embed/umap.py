@@ -38,7 +38,7 @@ class Umap(Embedder):
     """Rounds of optimisation."""
     components: int = Field(30, ge=2)
     """How many principal components."""
-    landmarks: int = Field(20_000, ge=100)
+    landmarks: int = Field(10_000, ge=100)
     """With more cells, about this many are laid out, and the rest placed among their nearest."""
     nodes: bool = False
     """Also give each split node of the tree its own UMAP, in `X_umap_tier1` and so on."""
@@ -81,13 +81,10 @@ class Umap(Embedder):
             return np.column_stack([points[:, 0], points[:, -1]])
         chosen = _sample(labels, self.landmarks, rng)
         landmarks = points[chosen]
-        graph = fuzzy_graph(self.neighbors(points=landmarks, k=min(self.k, len(chosen)), rng=rng))
-        places = np.empty((len(points), 2))
-        rest = np.setdiff1d(np.arange(len(points)), chosen)
+        neighbors = self.neighbors(points=landmarks, k=min(self.k, len(chosen)), rng=rng)
         start = truncated_svd(landmarks, 2).scores
-        places[chosen] = umap.layout(graph, start, self.min_dist, self.epochs, rng)
-        places[rest] = umap.placed_among(points[rest], landmarks, places[chosen])
-        return places
+        places = umap.layout(fuzzy_graph(neighbors), start, self.min_dist, self.epochs, rng)
+        return umap.extended(points, labels, chosen, neighbors, places)
 
 
 def _sample(labels: Labels, size: int, rng: np.random.Generator) -> Positions:
