@@ -41,6 +41,7 @@ class _Writer:
         self.result = result
         self.book = phrases()
         self.records = steps_that_ran(result)
+        self.placed = int(result.clusters["cells"].sum())
         self.cited: list[str] = []
         self.said: set[str] = set()
 
@@ -88,8 +89,7 @@ class _Writer:
         if "cut" in run:
             level = run["cut"].get("level")
             yield f"The tree was then cut {f'at the {level} level' if level else 'again'}."
-        cells = self.result.fates()["in clusters"]
-        yield f"This gave {count} cluster{'s' * (count != 1)}, holding {cells:,} cells."
+        yield f"This gave {count} cluster{'s' * (count != 1)}, holding {self.placed:,} cells."
 
     def _had_effect(self, step: Step, stage: Stage[Any]) -> bool:
         """A stage may be skipped, or run and find nothing to work on."""
@@ -98,7 +98,7 @@ class _Writer:
         ]
         if not own or step.kind in _UNMENTIONED_KINDS:
             return False
-        if len(own[0]["diagnostics"].get("sampled", ())) >= self.result.fates()["in clusters"]:
+        if len(own[0]["diagnostics"].get("sampled", ())) >= self.placed:
             return False
         column = self.book["leaves_a_column"].get(_key(stage))
         return column is None or column in self.result.clusters or column in self.result.cells

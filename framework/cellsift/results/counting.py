@@ -10,6 +10,7 @@ import numpy as np
 
 from cellsift.core.arrays import Floats
 from cellsift.core.hierarchy import LEVELS, STRENGTH, Hierarchy
+from cellsift.core.lazy import sparse
 from cellsift.core.tree import Tree, node_path
 from cellsift.core.values import NodePath
 from cellsift.results.reference import Reference
@@ -35,12 +36,14 @@ def with_named_levels(hierarchy: Hierarchy, clusters: Sequence[NodePath]) -> Hie
 
 def leaf_centroids(hierarchy: Hierarchy, reference: Reference | None) -> Floats:
     """The mean of each leaf's reference cells. The hierarchy is of all the input's cells."""
-    leaves = np.arange(len(hierarchy.paths))
+    count = len(hierarchy.paths)
     if reference is None:
-        return np.zeros((len(leaves), 1))
-    members = hierarchy.labels[reference.cells] == leaves[:, None]
-    weights = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return np.asarray(weights @ reference.values)
+        return np.zeros((count, 1))
+    rows = np.flatnonzero(hierarchy.labels[reference.cells] >= 0)
+    leaves = hierarchy.labels[reference.cells[rows]]
+    weights = 1 / np.bincount(leaves)[leaves]
+    members = sparse.csr_array((weights, (leaves, rows)), (count, len(reference.cells)))
+    return np.asarray((members @ reference.values).toarray())
 
 
 def joins_of(hierarchy: Hierarchy, centroids: Floats) -> list[tuple[int, int]]:
