@@ -41,7 +41,7 @@ def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
         assert isinstance(whole.source.rows.values, packing.ScratchArray)
     else:
         whole = pickle.loads(pickle.dumps(whole))
-    whole = replace(whole, source=replace(whole.source, block_values=200))
+    whole = replace(whole, source=replace(whole.source, block_values=50))
     rng = np.random.default_rng(1)
     for size in (2, 7, 60, 90):
         cells, genes = rng.permutation(90)[:size], rng.permutation(40)[:25]
@@ -49,6 +49,9 @@ def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
         view, expected = whole.take(cells, genes), values[cells][:, genes]
         np.testing.assert_array_equal(view.dense(), expected)
         np.testing.assert_array_equal(view.sparse().toarray(), expected)
+        parts, labels = zip(*view.grouped(np.arange(size)[::-1]), strict=True)
+        regrouped = np.vstack([part.dense() for part in parts])
+        np.testing.assert_array_equal(regrouped, expected[::-1][np.concatenate(labels)])
         np.testing.assert_array_equal(view.cells_per_gene(), (expected > 0).sum(axis=0))
         np.testing.assert_allclose(view.totals, values[cells].sum(axis=1))
         np.testing.assert_allclose(

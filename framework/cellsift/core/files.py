@@ -3,9 +3,8 @@
 import hashlib
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -46,22 +45,34 @@ OWN_FILES = (
 _PART = r"[\w+-]([\w.+-]*[\w+-])?"  # Windows drops a dot at the end of a name
 
 
-@dataclass(frozen=True)
 class Content:
-    """A file's bytes, which need not be in memory all at once."""
+    """A file's bytes, which are made as they are written and need not be in memory all at once."""
 
-    pieces: Callable[[], Iterable[bytes]]
+    def __init__(self, make: Callable[[], Iterable[bytes]]) -> None:
+        self._make = make
+        self._sha256: str | None = None
 
     @classmethod
     def of(cls, content: "bytes | Content") -> "Content":
         return content if isinstance(content, Content) else cls(lambda: [content])
 
-    @cached_property
-    def sha256(self) -> str:
+    @classmethod
+    def from_call(cls, make: Callable[[], bytes]) -> "Content":
+        return cls(lambda: [make()])
+
+    def pieces(self) -> Iterator[bytes]:
         running = hashlib.sha256()
-        for piece in self.pieces():
+        for piece in self._make():
             running.update(piece)
-        return running.hexdigest()
+            yield piece
+        self._sha256 = running.hexdigest()
+
+    @property
+    def sha256(self) -> str:
+        """It costs nothing once the file is written."""
+        if self._sha256 is None:
+            deque(self.pieces(), maxlen=0)
+        return str(self._sha256)
 
 
 def is_plain_name(name: object) -> bool:

@@ -73,9 +73,9 @@ class Genes:
         if self.species:
             facts = _facts()[self.species]
             wanted |= {facts[name].symbol.upper() for name in wanted if name in facts}
-        keys = map(str.upper, self.symbols), map(gene_key, self.names)
-        by_symbol, by_name = (np.fromiter(map(wanted.__contains__, each), bool) for each in keys)
-        return np.asarray(by_symbol | by_name)
+        listed = np.zeros(len(self), bool)
+        listed[[place for key in wanted for place in self._places.get(key, ())]] = True
+        return listed
 
     def places_of(self, names: Sequence[str]) -> list[list[int]]:
         """For each of `names`, the genes that go by it: by input name, any symbol or Ensembl id."""
@@ -89,9 +89,11 @@ class Genes:
     @cached_property
     def _places(self) -> dict[str, list[int]]:
         places: dict[str, list[int]] = {}
-        for place, (name, symbol) in enumerate(zip(self.names, self.symbols, strict=True)):
-            for alias in {gene_key(name), symbol.upper()}:
-                places.setdefault(alias, []).append(place)
+        keys = map(gene_key, self.names.tolist()), map(str.upper, self.symbols.tolist())
+        for place, (name, symbol) in enumerate(zip(*keys, strict=True)):
+            places.setdefault(name, []).append(place)
+            if symbol != name:
+                places.setdefault(symbol, []).append(place)
         return places
 
     @property
@@ -155,7 +157,8 @@ def identify(names: Sequence[str], ids: Sequence[str] | None = None) -> Genes:
     facts = _facts()[species] if species else {}
     found = [_look_up(name, facts) for name in bare]
     if ids is not None:
-        by_id = (facts.get(match[0]) if match else None for match in map(_ENSEMBL_ID.search, ids))
+        matches = map(_ENSEMBL_ID.search, ids)
+        by_id = (facts[match[0]] if match and match[0] in facts else None for match in matches)
         found = [
             _reconciled(*pair, names_decide=named_species == species)
             for pair in zip(found, by_id, strict=True)
@@ -246,7 +249,7 @@ def _from_date(date: re.Match[str], facts: Mapping[str, _Fact]) -> _Fact:
 
 
 def _reconciled(by_name: _Fact, by_id: _Fact | None, names_decide: bool) -> _Fact:
-    if by_id is None:
+    if by_id is None or by_id == by_name:
         return by_name
     # Some references call these ND1 or COX1, and quality control cannot do without them.
     if names_decide and by_id.type != "mitochondrial":

@@ -21,6 +21,7 @@ Value = TypeVar("Value")
 
 BLOCK_VALUES = 1 << 20
 """About how many values a block holds."""
+_BLOCKS_LOADED = 14
 
 
 class Transform(ABC):
@@ -157,9 +158,9 @@ class Matrix:
         return self.source.genes_per_cell[self.cell_positions]
 
     @property
-    def reads_in_any_order(self) -> bool:
-        """Whether scattered cells are about as quick to read as neighbours, unlike in a user's file."""
-        return isinstance(self.source.rows, SparseRows) and self.source.rows.canonical
+    def in_memory(self) -> bool:
+        """Whether the input is, so that scattered cells are as quick to read as neighbours."""
+        return isinstance(self.source.rows, SparseRows) and self.source.rows.in_memory
 
     def take(
         self, cells: Positions | Mask | None = None, genes: Positions | Mask | None = None
@@ -225,6 +226,27 @@ class Matrix:
         """
         mapping = parallel_map if here else spread_map
         return mapping(lambda rows: function(self._read_sparse(rows), rows), self._spans())
+
+    def grouped(self, labels: Positions) -> Iterator[tuple["Matrix", Positions]]:
+        """Go through the cells so that those with one label mostly come together.
+
+        A file is quick to read only in order, so its cells are loaded and sorted a part at a time.
+
+        Args:
+            labels: A number for each cell.
+
+        Yields:
+            Views that together hold each cell once, and their cells' labels, ascending.
+
+        Example:
+            >>> [part.n_cells for part, _ in counts.grouped(np.arange(400) % 3)]
+            [400]
+        """
+        size = self.n_cells if self.in_memory else _BLOCKS_LOADED * self._spans()[0].stop
+        for span in spans(self.n_cells, size):
+            order = span.start + np.argsort(labels[span], kind="stable")
+            part = self.take(order)
+            yield part if self.in_memory else part._loaded(), labels[order]
 
     def blocks(self) -> Iterator[Sparse]:
         """Read the values piece by piece.
@@ -336,14 +358,27 @@ class Matrix:
             return block
         return self.transform.apply(block, self.source.totals[cells], genes)
 
+    def _rows_of(self, ascending: Positions) -> SparseRows:
+        """These cells of the input, in memory."""
+        rows = self.source.rows
+        if isinstance(rows, SparseRows) and rows.canonical:
+            return rows.loaded(ascending)
+        return replace(SparseRows.from_csr(rows.read(ascending)), canonical=True)
+
+    def _loaded(self) -> "Matrix":
+        """The same view, of an input in memory in which all other cells are empty."""
+        cells = np.unique(self.cell_positions)
+        rows = self._rows_of(cells)
+        lengths = np.zeros(len(self.source.totals) + 1, np.intp)
+        lengths[cells + 1] = np.diff(rows.starts)
+        rows = replace(rows, starts=np.cumsum(lengths))
+        return replace(self, source=replace(self.source, rows=rows))
+
     def _cut(self, cells: Positions, genes: Positions) -> Sparse:
         rows = self.source.rows
-        if not (isinstance(rows, SparseRows) and rows.canonical):
+        if not (isinstance(rows, SparseRows) and rows.in_memory and rows.canonical):
             ascending, cells = np.unique(cells, return_inverse=True)
-            rows = SparseRows.from_csr(rows.read(ascending))
-        elif not rows.in_memory:
-            ascending, cells = np.unique(cells, return_inverse=True)
-            rows = rows.loaded(ascending)
+            rows = self._rows_of(ascending)
         if np.bincount(genes, minlength=1).max() < 2:
             return pick(rows, cells, genes)
         distinct, columns = np.unique(genes, return_inverse=True)

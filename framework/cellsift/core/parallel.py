@@ -30,12 +30,20 @@ _WORTH_SENDING = 16
 """Fewer row blocks than this are quicker here than on a cluster."""
 
 
+class Cluster(Executor):
+    """Other machines."""
+
+    def once(self, value: Any) -> Any:
+        """A stand-in to give to many tasks, so that `value` travels to each worker only once."""
+        return value
+
+
 class Pool(ThreadPoolExecutor):
     def __init__(self, jobs: int) -> None:
         super().__init__(jobs, "cellsift", initializer=self._enrol)
         self.jobs = jobs
         self.stopping = False
-        self.remote: Executor | None = None
+        self.remote: Cluster | None = None
         """Where row blocks go, if to a cluster."""
 
     def _enrol(self) -> None:
@@ -180,8 +188,16 @@ def spread_map(function: Callable[[Item], Value], items: Sequence[Item]) -> Iter
     if remote is None or len(items) < _WORTH_SENDING:
         return parallel_map(function, items)
     batches = spans(len(items), max(_WORTH_SENDING // 2, len(items) // 64))
-    futures = [remote.submit(on_a_worker, _map_now, function, items[batch]) for batch in batches]
-    return (value for future in futures for value in future.result())
+    return _map_on(remote, function, [items[batch] for batch in batches])
+
+
+def _map_on(
+    cluster: Cluster, function: Callable[[Item], Value], batches: list[Sequence[Item]]
+) -> Iterator[Value]:
+    sent = cluster.once(function)
+    futures = deque(cluster.submit(on_a_worker, _map_now, sent, batch) for batch in batches)
+    while futures:
+        yield from futures.popleft().result()
 
 
 def on_a_worker(function: Callable[..., Value], *arguments: Any) -> Value:

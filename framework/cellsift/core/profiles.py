@@ -55,6 +55,8 @@ class Profiles:
 
     def of_groups(self, groups: Positions) -> "Profiles":
         """Only the rows at `groups`."""
+        if np.array_equal(groups, np.arange(len(self.cells))):
+            return self
         tables = (table[groups] for table in self._tables)
         return Profiles(self.cells[groups], self.genes, self.gene_positions, *tables)
 

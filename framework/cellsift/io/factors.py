@@ -1,5 +1,7 @@
 """Columns as codes, so that what repeats is checked and encoded only once."""
 
+from collections import defaultdict
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,9 @@ def factorized(texts: Any) -> tuple[Any, list[str]]:
 
     It is also the quicker on long texts that repeat, such as nodes' ids, as Python keeps their hashes.
     """
-    values = np.asarray(texts, object).tolist()
-    code_of = dict.fromkeys(values, -1)
-    distinct = [each for each in code_of if isinstance(each, str)]
-    code_of.update(zip(distinct, range(len(distinct)), strict=True))
-    smallest = np.min_scalar_type(-1 - len(distinct))
-    return np.fromiter(map(code_of.__getitem__, values), smallest, len(values)), distinct
+    code_of: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, np.asarray(texts, object)), np.intp, len(texts))
+    is_text = np.array([isinstance(each, str) for each in code_of], bool)
+    renumbered = np.where(is_text, np.cumsum(is_text) - 1, -1)
+    smallest = np.min_scalar_type(-1 - len(code_of))
+    return renumbered.astype(smallest)[codes], list(compress(code_of, is_text))

@@ -8,6 +8,7 @@ writer finishes the moves.
 import os
 import shutil
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -76,16 +77,20 @@ def commit(
 ) -> None:
     """Remove `replaced` and write `files`, the last of which appears last. The caller has the lock."""
     contents = {name: Content.of(content) for name, content in files.items()}
-    digests = {name: content.sha256 for name, content in contents.items()}
-    journal = _Journal(
-        results=ledger.results | {kind: Entry(files=digests, from_run=from_run)},
-        written=kind,
-        replaced={name: file_digest(folder / name) for name in replaced},
-    )
-    staging = folder / _STAGING
+    old_digests = {name: file_digest(folder / name) for name in replaced}
+    staging, names = folder / _STAGING, list(files)
+
+    def stage(name: str) -> None:
+        _write_to_disk(staging / name, contents[name].pieces())
+
     try:
-        for name, content in contents.items():
-            _write_to_disk(staging / name, content.pieces())
+        # One file can be encoded while another waits for the disk. The last may quote their hashes.
+        with ThreadPoolExecutor(2) as writers:
+            list(writers.map(stage, names[:-1]))
+            list(writers.map(stage, names[-1:]))
+        digests = {name: content.sha256 for name, content in contents.items()}
+        results = ledger.results | {kind: Entry(files=digests, from_run=from_run)}
+        journal = _Journal(results=results, written=kind, replaced=old_digests)
         _write_to_disk(staging / ".journal", [journal.model_dump_json(indent=1).encode()])
         (staging / ".journal").replace(folder / _JOURNAL)
     finally:

@@ -144,20 +144,22 @@ def _writable_column(column: Any) -> Any:
         return column.array
     if isinstance(dtype, np.dtype) and dtype.kind in "biuc":
         return column.to_numpy()
-    if not isinstance(dtype, pd.StringDtype):
+    if pd.api.types.infer_dtype(column) != "string":
         column = column.astype(object).map(str, na_action="ignore")
     return _as_categories(*factorized(column), ordered=False)
 
 
 def _as_categories(codes: Any, values: Iterable[Any], ordered: bool) -> Any:
     """The values as text, of which several may be the same."""
-    merged, texts = pd.factorize(np.array(_texts(values), dtype=object))
-    codes = np.append(merged, -1)[codes]
-    return pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object), ordered)
+    texts = pd.Index(_texts(values), dtype=object)
+    if not texts.is_unique:
+        merged, texts = texts.factorize()
+        codes = np.append(merged, -1)[codes]
+    return pd.Categorical.from_codes(codes, texts, ordered)
 
 
 def _texts(values: Iterable[object]) -> list[str]:
-    texts = list(map(str, values))
+    texts = list(map(str, values.tolist() if isinstance(values, pd.Index) else values))
     joined = "".join(texts)
     return texts if _text(joined) == joined else list(map(_text, texts))
 

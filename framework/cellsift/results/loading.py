@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,16 @@ def _read_format_2(
     stored: StoredFolder, record: dict[str, Any], adata: Annotations
 ) -> dict[str, Any]:
     """The tables, models and embeddings, by their names in `Result`."""
+    with ThreadPoolExecutor(1) as helper:  # reading these mostly releases the GIL
+        models = helper.submit(_models, stored, record)
+        fields = _tables(stored, record) | models.result()
+    with stored.reading(ANNDATA):
+        check_same_contents(adata, record["anndata"])
+        fields["embeddings"] = {name: adata.obsm[name] for name in record["anndata"]["obsm"]}
+    return fields
+
+
+def _tables(stored: StoredFolder, record: dict[str, Any]) -> dict[str, Any]:
     with stored.reading(EXACT_TABLES) as path:
         _check_unchanged(path, record, EXACT_TABLES)
         frames = read_frames(path)
@@ -126,15 +137,17 @@ def _read_format_2(
             with stored.reading(name) as path:
                 if file_digest(path) != record["checksums"].get(name):
                     check_same_rows(read_fields(path), frames[field])
+    return fields
+
+
+def _models(stored: StoredFolder, record: dict[str, Any]) -> dict[str, Any]:
+    models = {}
     for field, model in MODELS.items():
         if (name := model_file(field)) in record["checksums"]:
             with stored.reading(name) as path:
                 _check_unchanged(path, record, name)
-                fields[field] = model.read(path)
-    with stored.reading(ANNDATA):
-        check_same_contents(adata, record["anndata"])
-        fields["embeddings"] = {name: adata.obsm[name] for name in record["anndata"]["obsm"]}
-    return fields
+                models[field] = model.read(path)
+    return models
 
 
 def _check_unchanged(path: Path, record: dict[str, Any], name: str) -> None:

@@ -76,12 +76,11 @@ def run_files(result: Storable) -> Mapping[str, bytes | Content]:
         if (table := getattr(result, field)) is not None
     }
     checked = {TABLES[field]: tsv_content(table) for field, table in tables.items()}
-    checked[EXACT_TABLES] = Content.of(
-        frames_bytes(tables | {"metadata": result.metadata, "genes": result.genes})
-    )
+    frames = tables | {"metadata": result.metadata, "genes": result.genes}
+    checked[EXACT_TABLES] = Content.of(frames_bytes(frames))
     for field in MODELS:
         if (model := getattr(result, field)) is not None:
-            checked[model_file(field)] = Content.of(model.to_bytes())
+            checked[model_file(field)] = Content.from_call(model.to_bytes)
 
     adata = result._annotations().writable()
     texts = {TREE: result.whole_tree.newick()}
@@ -89,17 +88,26 @@ def run_files(result: Storable) -> Mapping[str, bytes | Content]:
         names = dict(zip(tables["clusters"]["leaf"], tables["clusters"]["name"], strict=True))
         texts[TAXONOMY_TREE] = taxonomy.newick(names)
     texts[RECIPE] = yaml.safe_dump(result.recipe, sort_keys=False, allow_unicode=True)
-    record = {
-        "format_version": FORMAT_VERSION,
-        **result.run,
-        "tables": list(tables),
-        "files": list(result.files),
-        "checksums": {name: each.sha256 for name, each in checked.items()},
-        "anndata": content_digests(adata),
-    }
-    texts[RECORD] = json.dumps(record, indent=1)
+
+    def record() -> bytes:
+        fields = {
+            "format_version": FORMAT_VERSION,
+            **result.run,
+            "tables": list(tables),
+            "files": list(result.files),
+            "checksums": {name: each.sha256 for name, each in checked.items()},
+            "anndata": content_digests(adata),
+        }
+        return json.dumps(fields, indent=1).encode()
+
     encoded = {name: text.encode() for name, text in texts.items()}
-    return {**result.files, **checked, ANNDATA: adata.to_bytes(), **encoded}
+    return {
+        **result.files,
+        **checked,
+        ANNDATA: Content.from_call(adata.to_bytes),
+        **encoded,
+        RECORD: Content.from_call(record),
+    }
 
 
 def _as_stored(table: Table) -> Table:

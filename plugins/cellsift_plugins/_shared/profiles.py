@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cellsift import Clusters, Floats, Labels, Matrix, Positions, Profiles, Sparse, kernel
+from cellsift import Clusters, Floats, Labels, Matrix, Positions, Profiles, Sparse, kernel, spans
 from cellsift_plugins._shared.groups import crosstab
 from cellsift_plugins._shared.scales import as_linear, as_log2
 from cellsift_plugins._shared.vectors import standardized_rows
@@ -14,6 +14,7 @@ from cellsift_plugins._shared.vectors import standardized_rows
 Summand: TypeAlias = Callable[[Floats], Floats]
 """A function of the non-zero values, such as `np.square`, or `np.ones_like` to count them."""
 
+_GROUPS_AT_ONCE = 40
 _CACHE_BYTES = 8 << 20
 """Larger tables of sums are filled group by group, so that the processor's cache holds the work."""
 
@@ -23,16 +24,17 @@ def group_sums(
 ) -> Floats:
     """Summands by groups by genes: each summand's sum. Cells labelled -1 are left out."""
     sums = np.zeros((len(summands), count, matrix.n_genes))
-    if sums.nbytes > _CACHE_BYTES and matrix.reads_in_any_order:
-        by_group = np.argsort(labels, kind="stable")
-        matrix, labels = matrix.take(by_group), labels[by_group]
 
     def terms_of(block: Sparse, rows: slice) -> tuple[Sparse, slice, list[Floats]]:
         return block, rows, [np.asarray(each(block.data), np.float32) for each in summands]
 
-    for block, rows, terms in matrix.map_blocks(terms_of, here=True):
-        for total, values in zip(sums, terms, strict=True):
-            _add_rows(total, labels[rows].astype(np.intp), block.indptr, block.indices, values)
+    labels = labels.astype(np.intp)
+    for part, groups in (
+        matrix.grouped(labels) if sums.nbytes > _CACHE_BYTES else [(matrix, labels)]
+    ):
+        for block, rows, terms in part.map_blocks(terms_of, here=True):
+            for total, values in zip(sums, terms, strict=True):
+                _add_rows(total, groups[rows], block.indptr, block.indices, values)
     return sums
 
 
@@ -60,8 +62,13 @@ def profiles_of(expression: Matrix, groups: Clusters) -> Profiles:
         lambda values: as_log2(values, logged.scale) ** 2,
         lambda values: as_linear(values, logged.scale),
     ]
-    sums = group_sums(logged, groups.labels, groups.count, summands).astype(np.float32)
-    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *sums)
+    tables = np.empty((len(summands), groups.count, logged.n_genes), np.float32)
+    # The sums are taken in double precision. Where it costs nothing, only some are held at a time.
+    for some in spans(groups.count, _GROUPS_AT_ONCE if logged.in_memory else groups.count):
+        cells = (groups.labels >= some.start) & (groups.labels < some.stop)
+        labels = groups.labels[cells] - some.start
+        tables[:, some] = group_sums(logged.take(cells), labels, some.stop - some.start, summands)
+    return Profiles(groups.sizes, logged.genes, logged.gene_positions, *tables)
 
 
 def detection_counts(matrix: Matrix, labels: Labels, count: int) -> tuple[Floats, Floats]:

@@ -23,8 +23,8 @@ def robust_range(values: Floats, deviations: float, min_mad: float) -> tuple[flo
 
 
 def mitochondrial(genes: Genes) -> Mask:
-    prefixes = np.strings.lower(genes.symbols.astype("U3"))
-    return np.asarray(genes.of_type("mitochondrial") | np.isin(prefixes, ["mt-", "mt:"]))
+    by_name = [symbol[:3].lower() in ("mt-", "mt:") for symbol in genes.symbols.tolist()]
+    return genes.of_type("mitochondrial") | np.array(by_name, bool)
 
 
 def mitochondrial_fraction(counts: Matrix) -> Floats | None:
