@@ -90,7 +90,8 @@ class _Kernel:
 
 def _jit(function: Callable[..., object], reorder_sums: bool) -> object:
     fastmath = {"reassoc", "contract"} if reorder_sums else False
-    decorate = partial(numba.njit, function, nogil=True, error_model="numpy", fastmath=fastmath)
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    decorate = partial(numba.njit, function, no_cfunc_wrapper=True, **options)  # less to compile
     folder = _cache_folder(Path(function.__code__.co_filename))
     if folder is None:
         return decorate()

@@ -38,7 +38,8 @@ def shared_neighbor_graph(neighbors: Positions, prune: float) -> Sparse:
     def overlaps(rows: slice) -> Sparse:
         ends, sizes = np.empty((2, reach[rows].sum() + 1), np.int32)
         starts = np.zeros(rows.stop - rows.start + 1, np.int32)
-        by_point = listed_by.indptr, listed_by.indices, np.zeros(count, np.int32)
+        tally, met = np.zeros((2, count + 1), np.int32)
+        by_point = listed_by.indptr, listed_by.indices, tally, met
         _count_shared(lists[rows], rows.start, *by_point, fewest, starts, ends, sizes)
         arrays = jaccard[sizes[: starts[-1]]], ends[: starts[-1]].copy(), starts
         return sparse.csr_array(arrays, shape=(len(starts) - 1, count))
@@ -53,13 +54,13 @@ def _count_shared(
     lister_starts: Integers,
     listers: Integers,
     tally: Integers,
+    met: Integers,
     fewest: int,
     starts: Integers,
     ends: Integers,
     sizes: Integers,
 ) -> None:
     """Fill CSR arrays with the other points that share `fewest` neighbours or more, and how many."""
-    met = np.empty(len(tally) + 1, np.uint32)
     used = np.uint64(0)
     for row in range(len(lists)):
         found = np.uint64(0)
@@ -74,7 +75,7 @@ def _count_shared(
                 tally[other] += 1
         tally[first_point + row] = 0
         for place in range(np.int64(found) - 1, -1, -1):
-            other = met[place]
+            other = np.uint32(met[place])
             ends[used], sizes[used] = other, tally[other]
             used += np.uint64(tally[other] >= fewest)
             tally[other] = 0

@@ -49,11 +49,11 @@ def louvain(
         labels = np.arange(nodes, dtype=np.int32)
         for _ in range(levels):
             order = rng.permutation(len(communities)).astype(np.int32)
-            count = _move_nodes(*level, communities, order, resolution / total)
+            count = _moved(level, communities, order, resolution / total)
             labels = communities[labels]
             if count == len(communities):
                 break
-            level = _Level(*_aggregate(*level, communities, count))
+            level = _aggregated(level, communities, count)
             communities = np.arange(count, dtype=np.int32)
         previous = modularity
         between = level.weights.sum(dtype=np.float64)
@@ -61,6 +61,27 @@ def louvain(
         if modularity <= previous + 1e-6:
             break
     return labels.astype(np.intp), float(modularity)
+
+
+# The kernels are handed their arrays: making one in numba takes longer to compile than their loops.
+
+
+def _moved(level: _Level, labels: Integers, order: Integers, penalty: float) -> int:
+    """Move nodes to their best community until none gains. Renumbers `labels` and counts them."""
+    counters, weights = np.zeros((3, len(labels) + 1), np.int32), np.zeros((2, len(labels)))
+    return _move_nodes(*level, labels, order, penalty, *counters, *weights)
+
+
+def _aggregated(level: _Level, labels: Integers, count: int) -> _Level:
+    """The graph of the communities, without loops."""
+    capacity = min(len(level.ends), count * count) + 1
+    starts = np.zeros(count + 1, np.int32)
+    strengths = np.asarray(np.bincount(labels, level.strengths, count), float)
+    ends, weights = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+    members = np.zeros(count, np.int32), np.zeros(len(labels), np.int32)
+    old = level.starts, level.ends, level.weights
+    _aggregate(*old, labels, *members, np.zeros(count), starts, ends, weights)
+    return _Level(starts, ends[: starts[-1]], weights[: starts[-1]], strengths)
 
 
 @kernel
@@ -72,13 +93,13 @@ def _move_nodes(
     labels: Integers,
     queue: Integers,
     penalty: float,
+    seen: Integers,
+    settled: Integers,
+    numbers: Integers,
+    community_strength: Floats,
+    weight_to: Floats,
 ) -> int:
-    """Move nodes to their best community until none gains. Renumbers `labels` and counts them."""
     nodes = len(labels)
-    community_strength = np.zeros(nodes)
-    weight_to = np.zeros(nodes)
-    seen = np.zeros(nodes + 1, np.int32)
-    queued = np.ones(nodes, np.int32)
     for node in range(nodes):
         community_strength[labels[node]] += strengths[node]
     head = 0
@@ -87,7 +108,7 @@ def _move_nodes(
         node = queue[head]
         head = (head + 1) % nodes
         waiting = waiting - 1
-        queued[node] = 0
+        settled[node] = 1
         found = 0
         own = labels[node]
         for edge in range(starts[node], starts[node + 1]):
@@ -99,7 +120,8 @@ def _move_nodes(
         community_strength[own] -= strengths[node]
         best = own
         best_gain = weight_to[own] - cost * community_strength[own] + 1e-9
-        for community in seen[:found]:
+        for place in range(found):
+            community = seen[place]
             gain = weight_to[community] - cost * community_strength[community]
             weight_to[community] = 0
             if gain > best_gain:
@@ -108,13 +130,13 @@ def _move_nodes(
         community_strength[best] += strengths[node]
         if best != own:
             labels[node] = best
-            for neighbor in ends[starts[node] : starts[node + 1]]:
-                if not queued[neighbor] and labels[neighbor] != best:
+            for edge in range(starts[node], starts[node + 1]):
+                neighbor = np.uint32(ends[np.uint32(edge)])
+                if settled[neighbor] and labels[neighbor] != best:
                     queue[(head + waiting) % nodes] = neighbor
-                    queued[neighbor] = 1
+                    settled[neighbor] = 0
                     waiting += 1
     count = 0
-    numbers = np.zeros(nodes, np.int32)
     for node in range(nodes):
         if not numbers[labels[node]]:
             count += 1
@@ -128,27 +150,21 @@ def _aggregate(
     starts: Integers,
     ends: Integers,
     weights: Floats,
-    strengths: Floats,
     labels: Integers,
-    count: int,
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """The graph of the communities, without loops."""
-    first = np.zeros(count, np.int32)
-    following = np.zeros(len(labels), np.int32)
+    first: Integers,
+    following: Integers,
+    weight_to: Floats,
+    new_starts: Integers,
+    new_ends: Integers,
+    new_weights: Floats,
+) -> None:
     for node in range(len(labels)):  # linked lists of members, counted from 1
         following[node] = first[labels[node]]
         first[labels[node]] = node + 1
-    capacity = min(len(ends), count * count) + 1
-    new_starts = np.zeros(count + 1, np.int32)
-    new_ends = np.zeros(capacity, np.int32)
-    new_weights = np.zeros(capacity, np.float32)
-    new_strengths = np.zeros(count)
-    weight_to = np.zeros(count)
     used = 0
-    for community in range(count):
+    for community in range(len(first)):
         member = first[community]
         while member:
-            new_strengths[community] += strengths[member - 1]
             for edge in range(starts[member - 1], starts[member]):
                 other = labels[np.uint32(ends[np.uint32(edge)])]
                 if other != community:
@@ -160,4 +176,3 @@ def _aggregate(
             new_weights[edge] = weight_to[new_ends[edge]]
             weight_to[new_ends[edge]] = 0
         new_starts[community + 1] = used
-    return new_starts, new_ends[:used], new_weights[:used], new_strengths

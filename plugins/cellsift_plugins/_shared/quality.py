@@ -24,7 +24,7 @@ def robust_range(values: Floats, deviations: float, min_mad: float) -> tuple[flo
 
 def mitochondrial(genes: Genes) -> Mask:
     by_name = [symbol[:3].lower() in ("mt-", "mt:") for symbol in genes.symbols.tolist()]
-    return genes.of_type("mitochondrial") | np.array(by_name, bool)
+    return np.asarray(genes.of_type("mitochondrial") | np.array(by_name, bool))
 
 
 def mitochondrial_fraction(counts: Matrix) -> Floats | None:
