@@ -77,7 +77,10 @@ def _fields(column: Any) -> tuple[Any, Any]:
     if column.dtype.kind in "biuf":
         codes, numbers = pd.factorize(column)
         numbers = numbers + 0 if column.dtype.kind == "f" else numbers  # -0.0 and 0.0 share a code
-        fields = np.asarray(numbers).astype(bytes).tolist()
+        values = np.asarray(numbers)
+        # Python's own floats are quicker to print, but would add digits to single precision.
+        scalars = values.tolist() if values.dtype == np.float64 else values
+        fields = [str(each).encode() for each in scalars]
     else:
         codes, texts = factorized(column)
         fields = list(map(_field, texts))

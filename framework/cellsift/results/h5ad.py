@@ -153,8 +153,8 @@ def _as_categories(codes: Any, values: Iterable[Any], ordered: bool) -> Any:
     """The values as text, of which several may be the same."""
     texts = pd.Index(_texts(values), dtype=object)
     if not texts.is_unique:
-        merged, texts = texts.factorize()
-        codes = np.append(merged, -1)[codes]
+        merged, distinct = texts.factorize()
+        codes, texts = np.append(merged, -1)[codes], pd.Index(distinct, dtype=object)
     return pd.Categorical.from_codes(codes, texts, ordered)
 
 

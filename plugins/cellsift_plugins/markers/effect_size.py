@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from pydantic import Field
 
@@ -36,39 +38,43 @@ class EffectSize(MarkerTest):
         if profiles is None:
             assert expression is not None
             profiles = profiles_of(expression, clusters)
-        tables = [self._markers(profiles, cluster) for cluster in range(clusters.count)]
-        return pd.concat(tables, ignore_index=True)
+        everyone = profiles.merged(np.zeros(clusters.count, np.intp))
+        found = [self._markers(profiles, everyone, cluster) for cluster in range(clusters.count)]
+        return pd.DataFrame(
+            {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+        )
 
-    def _markers(self, profiles: Profiles, cluster: int) -> Table:
-        sizes = np.array([profiles.cells[cluster], profiles.cells.sum() - profiles.cells[cluster]])
+    def _markers(self, profiles: Profiles, everyone: Profiles, cluster: int) -> dict[str, Any]:
+        """The columns of one cluster's rows."""
+        sizes = np.array([profiles.cells[cluster], everyone.cells[0] - profiles.cells[cluster]])
+        genes = np.flatnonzero(profiles.detected[cluster] / max(sizes[0], 1) >= self.min_pct)
 
-        def side_means(sums: Floats) -> Floats:
+        def side_means(table: str) -> Floats:
             """Inside the cluster, and outside it."""
-            sides = np.array([sums[cluster], sums.sum(axis=0) - sums[cluster]])
+            inside = getattr(profiles, table)[cluster, genes]
+            sides = np.array([inside, getattr(everyone, table)[0, genes] - inside])
             means: Floats = np.maximum(sides, 0) / np.maximum(sizes, 1)[:, None]
             return means
 
-        pct_in, pct_out = side_means(profiles.detected)
-        log2_in, log2_out = np.log2(side_means(profiles.linear) + 1)
-        log2fc = log2_in - log2_out
-        genes = np.flatnonzero((log2fc >= self.min_log2fc) & (pct_in >= self.min_pct))
-        means, squares = side_means(profiles.sums[:, genes]), side_means(profiles.squares[:, genes])
-        p = _welch_p(means, squares, sizes)
-        table = pd.DataFrame(
-            {
-                "cluster": np.full(len(genes), cluster),
-                "gene": profiles.genes.names[genes],
-                "score": effect_size(log2fc, pct_in, pct_out)[genes],
-                "log2fc": log2fc[genes],
-                "share_in": pct_in[genes],
-                "share_out": pct_out[genes],
-                "p": p,
-                "p_adjusted": np.minimum(p * len(profiles.genes), 1),
-            }
-        )
-        table = table[(p <= self.max_p) & (means[0] > means[1])]
-        best: Table = table.sort_values("score", ascending=False, kind="stable").iloc[: self.top]
-        return best
+        pct_in, pct_out = side_means("detected")
+        log2_in, log2_out = np.log2(side_means("linear") + 1)
+        log2fc, means = log2_in - log2_out, side_means("sums")
+        is_higher = (log2fc >= self.min_log2fc) & (means[0] > means[1])
+        p = np.full(len(genes), np.inf)
+        p[is_higher] = _welch_p(means[:, is_higher], side_means("squares")[:, is_higher], sizes)
+        score = effect_size(log2fc, pct_in, pct_out)
+        passing = np.flatnonzero(p <= self.max_p)
+        best = passing[np.argsort(-score[passing], kind="stable")][: self.top]
+        return {
+            "cluster": np.full(len(best), cluster),
+            "gene": profiles.genes.names[genes[best]],
+            "score": score[best],
+            "log2fc": log2fc[best],
+            "share_in": pct_in[best],
+            "share_out": pct_out[best],
+            "p": p[best],
+            "p_adjusted": np.minimum(p[best] * len(profiles.genes), 1),
+        }
 
 
 def _welch_p(means: Floats, squares: Floats, sizes: Floats) -> Floats:

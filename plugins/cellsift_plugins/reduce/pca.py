@@ -46,14 +46,15 @@ class Pca(Reducer):
         if scaling:
             scaling.apply(values)
         # Most nodes of a tree are noise, and the first component alone is much quicker to find.
-        tests_first = min(values.shape) > _LARGE and self.signal != self.rank
+        has_own_test = self.signal not in (None, self.rank)
+        tests_first = has_own_test and min(values.shape) > _LARGE
         if tests_first:
             self._require_signal(values, np.array([top_variance(values)]), rng, notes)
         scores, squares, loadings = truncated_svd(values, count)
 
         spectrum = squares / (len(values) - 1)
         notes.record(variances=spectrum.astype(float).round(4))
-        if not tests_first and self.signal != self.rank:
+        if has_own_test and not tests_first:
             self._require_signal(values, spectrum[:1], rng, notes)
         kept = self.rank(values=values, spectrum=spectrum, rng=rng, notes=notes)
         if self.signal == self.rank and not len(kept):
