@@ -6,7 +6,7 @@ steps:
   normalize: log_cp10k
   sample: rare_first                # the tree is built on at most 8,000 cells, rare ones first
   select: {use: excess_variance, genes: 1000, max_genes: 2500}
-  reduce: {use: pca, scale: true, rank: permutation, spare: 5}
+  reduce: {use: pca, scale: true, rank: permutation, spare: 5, favour_identity: true}
   integrate: {use: harmony, skip_if_missing: true}    # with --batch-key, unless integrate=none
   score: [cell_cycle, doublets]     # they remove no cell
   cluster:                          # a few large groups

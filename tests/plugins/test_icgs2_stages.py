@@ -54,17 +54,17 @@ def test_a_users_gene_list(adata, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "name", "least"),
+    ("file", "ours", "least"),
     [
-        ("hs_hgnc_tfs.txt", "transcription_factors", 0.7),
-        ("mm_mgi_tfs.txt", "transcription_factors", 0.65),
-        ("cell_cycle_human.gmt", "cell_cycle", 0.8),
-        ("cell_cycle_mouse.gmt", "cell_cycle", 0.8),
+        ("hs_hgnc_tfs.txt", guide_genes.TRANSCRIPTION_FACTORS, 0.7),
+        ("mm_mgi_tfs.txt", guide_genes.TRANSCRIPTION_FACTORS, 0.65),
+        ("cell_cycle_human.gmt", guide_genes.CELL_CYCLE, 0.8),
+        ("cell_cycle_mouse.gmt", guide_genes.CELL_CYCLE, 0.8),
     ],
 )
-def test_our_lists_cover_published_ones(file, name, least):
+def test_our_lists_cover_published_ones(file, ours, least):
     genes = identify(shared(f"data/genes/{file}").read_text().split())
-    assert guide_genes._built_in_list(name, genes)[genes.protein_coding].mean() > least
+    assert guide_genes._built_in_list(ours, genes)[genes.protein_coding].mean() > least
 
 
 def test_pagerank_against_networkx(expression):

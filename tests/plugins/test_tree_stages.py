@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score, f1_score
+from sklearn.neighbors import NearestNeighbors
 
-from cellsift import Clusters, Embedding, Notes, OnePopulation
+from cellsift import Clusters, Embedding, Hierarchy, Notes, OnePopulation, identify
+from cellsift_plugins._shared.gene_lists import identity_weights
 from cellsift_plugins._shared.split_test import SplitTest
 from cellsift_plugins.tree._agglomerate import highest_below
-from cellsift_plugins.tree._contrasts import contrast, groups_of
+from cellsift_plugins.tree._contrasts import contrast, groups_of, radius
 from support import logged, matrix_of, stage
 
 
@@ -29,7 +31,12 @@ def embedded(counts):
 
 def between(counts, labels, batch=None):
     batch = np.zeros_like(labels) if batch is None else batch
-    return groups_of(matrix_of(counts), embedded(counts)["points"], labels, batch)
+    points = embedded(counts)["points"]
+    return groups_of(matrix_of(counts), points, nearest(points), labels, batch)
+
+
+def nearest(points):
+    return NearestNeighbors(n_neighbors=40).fit(points).kneighbors(return_distance=False)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -40,8 +47,9 @@ def test_on_off_against_scipys_wilson_interval(seed):
         confidence = 2 * stats.norm.cdf(3) - 1
         tests = [stats.binomtest(int(n), len(inside)) for n in (inside > 0).sum(axis=0)]
         lower = np.array([test.proportion_ci(confidence, "wilson").low for test in tests])
-        scale = (inside > 0).mean(axis=0) + 3 * (outside > 0).mean(axis=0) + 0.05
-        return np.sort(lower / scale)[-5:].mean()
+        pct_in, pct_out = (inside > 0).mean(axis=0), (outside > 0).mean(axis=0)
+        scores = (lower / (pct_in + 3 * pct_out + 0.05))[lower > 1.25 * pct_out]
+        return np.sort([*scores, *[0.1] * 5])[-5:].mean()
 
     first, second = counts[truth == 0], counts[truth == 1]
     expected = min(one_way(first, second), one_way(second, first))
@@ -53,7 +61,12 @@ def test_joined_groups_equal_the_group_of_their_cells():
     batch = np.arange(120) % 3
     first, second, third = between(counts, truth, batch)
     direct = contrast(*between(counts, (truth == 2).astype(int), batch))
-    assert contrast(first + second, third) == pytest.approx(direct, rel=1e-4)
+    joined = contrast(first + second, third)
+    # The radius is measured on the leaves.
+    assert joined.distance == pytest.approx(direct.distance, rel=0.02)
+    assert tuple(joined._replace(distance=direct.distance)) == pytest.approx(
+        tuple(direct), rel=1e-4
+    )
 
 
 def test_a_batchs_genes_are_not_on_and_off_within_batches():
@@ -61,6 +74,35 @@ def test_a_batchs_genes_are_not_on_and_off_within_batches():
     sides = batch ^ (np.arange(600) % 10 == 0)
     assert contrast(*between(counts, sides)).on_off > 0.55
     assert contrast(*between(counts, sides, batch)).on_off < 0.3
+
+
+def test_links_count_the_edges_between_neighbours():
+    counts, truth = planted([30, 50, 40])
+    ends = truth[nearest(embedded(counts)["points"])]
+    across = (ends[truth == 0] == 1).sum() + (ends[truth == 1] == 0).sum()
+    fewer = min(ends[truth == side].size + (ends == side).sum() for side in (0, 1))
+    assert across > 0
+    assert contrast(*between(counts, truth)[:2]).links == pytest.approx(across / fewer)
+
+
+def test_the_radius_hardly_depends_on_how_common_the_types_are():
+    def of_two_types(sizes):
+        labels = np.repeat([0, 1], sizes)
+        points = np.random.default_rng(0).normal(size=(len(labels), 5))
+        points[:, 0] += 20 * labels
+        return radius(points - points.mean(axis=0), labels)
+
+    assert of_two_types([500, 500]) == pytest.approx(np.sqrt(10**2 + 5), rel=0.02)
+    assert of_two_types([950, 50]) == pytest.approx(of_two_types([500, 500]), rel=0.03)
+
+
+@pytest.mark.parametrize("case", [str.upper, str.capitalize])
+def test_genes_of_donors_and_states_are_known_in_both_species(case):
+    markers = ["CD3E", "MS4A1", "SOX2", "ALB", "COL1A1", "PECAM1", "EPCAM", "GAD1", "tdTomato"]
+    others = ["XIST", "DDX3Y", "MKI67", "ISG15", "FOS", "HSPA1A", "RPL13", "MALAT1"]
+    genes = identify(list(map(case, markers + others)))
+    assert identity_weights(genes) == pytest.approx([1] * 9 + [1 / 3] * 7 + [0.1])
+    assert list(identity_weights(genes.take(np.array([16])))) == [1]
 
 
 def test_highest_below():
@@ -143,6 +185,23 @@ def test_the_discriminant_places_cells_within_their_batch():
     aware = assign(**inputs, removed_batch=batch[sample], all_removed_batch=batch)
     assert (aware.labels == truth).mean() > 0.98
     assert (assign(**inputs).labels == truth).mean() < 0.9
+
+
+def test_the_discriminant_gives_each_cell_a_leaf_of_its_type():
+    """Leaves that were cut in noise, with a tenth of the cells in a leaf of the wrong type."""
+    counts, truth = planted([200, 200])
+    rng = np.random.default_rng(0)
+    leaves = 4 * (truth ^ (rng.random(400) < 0.1)) + rng.integers(4, size=400)
+    paths = [divmod(leaf, 4) for leaf in range(8)]
+    expression = logged(matrix_of(counts))
+    found = stage("assign", "discriminant")(
+        expression=expression,
+        all_expression=expression,
+        clusters=Clusters(leaves, paths=paths),
+        hierarchy=Hierarchy(leaves, paths, {"type": [(0,), (1,)]}),
+    ).labels
+    assert (found // 4 == truth).all()
+    assert len(set(found)) == 8
 
 
 def test_genes_are_chosen_within_batches():

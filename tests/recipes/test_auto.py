@@ -2,11 +2,17 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, homogeneity_score
 
 import cellsift
 from cellsift import Clusters, OnePopulation
 from support import ari, labelled, logged, matrix_of, simulated, stage
+
+DONORS_GENES = """
+    XIST RPS4Y1 ISG15 DDX3Y IFIT1 EIF1AY IFIT3 KDM5D MX1 UTY OAS1 FOS RSAD2 JUN IFI6 EGR1 IFI44L ATF3
+    CXCL10 HSPA1A IRF7 DNAJB1 XAF1 DUSP1
+""".split()  # noqa: SIM905
+MARKERS = [f"marker{n}" for n in range(len(DONORS_GENES))]
 
 
 def run(data, recipe="auto", **options):
@@ -15,12 +21,12 @@ def run(data, recipe="auto", **options):
 
 @pytest.fixture(scope="module")
 def with_states():
-    """Four types. Half of the first turns a tenth of its genes up threefold: a state, not a type."""
+    """Four types. Half of the first turns a tenth of its genes up twofold: a state, not a type."""
     adata, rng = simulated(1200, 4, genes=2000), np.random.default_rng(0)
     excited = ((adata.obs["label"] == "type0") & (np.arange(1200) % 2 == 0)).to_numpy()
     counts = adata.X.toarray()
     counts[np.ix_(excited, np.arange(0, 2000, 10))] += rng.poisson(
-        2 * counts[excited, ::10].mean(axis=0), (excited.sum(), 200)
+        counts[excited, ::10].mean(axis=0), (excited.sum(), 200)
     )
     adata.X, adata.obs["state"] = counts, adata.obs["label"].astype(str) + excited.astype(str)
     return adata
@@ -41,6 +47,17 @@ def test_clusters_are_types_and_states_lie_below_them(with_states, tmp_path):
         subset="leaf"
     )
     assert curated["leaf"].equals(result.cells["leaf"][curated.index])
+
+
+@pytest.mark.parametrize(("genes", "types"), [(DONORS_GENES, 2), (MARKERS, 4)])
+def test_genes_that_are_on_and_off_make_types_unless_they_follow_donors(genes, types):
+    adata, rng = simulated(600, 2), np.random.default_rng(0)
+    is_on = (np.arange(600) % 2)[:, None] == np.arange(len(genes)) % 2
+    counts = np.hstack([rng.poisson(6 * is_on), adata.X.toarray()]).astype(np.float32)
+    named = anndata.AnnData(counts, adata.obs, pd.DataFrame(index=[*genes, *adata.var_names]))
+    result = run(named)
+    assert len(result.clusters) == types
+    assert homogeneity_score(is_on[:, 0], result.cells["state"]) > 0.95
 
 
 @pytest.mark.parametrize("form", ["tpm", "log"])

@@ -315,6 +315,7 @@ class Assigner(_GivesClusters):
     kind = "assign"
     reads = (
         "clusters",
+        "hierarchy",
         "expression",
         "all_expression",
         "embedding",

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from cellsift import Genes, InputError, Mask, Matrix
+from cellsift import Floats, Genes, InputError, Mask, Matrix
+
+CELL_CYCLE = Path(__file__).with_name("cell_cycle.txt")
+_STATES = Path(__file__).with_name("state_genes.txt")
 
 
 def listed_in(path: Path, genes: Genes) -> Mask:
@@ -19,6 +23,30 @@ def listed_in(path: Path, genes: Genes) -> Mask:
     if not listed.any():
         raise InputError(f"{path} names none of the input's genes, such as {genes.names[0]}.")
     return listed
+
+
+def matching(patterns: Path, genes: Genes) -> Mask:
+    """The genes whose symbols match a built-in file of regular expressions."""
+    matches = _pattern_in(patterns).fullmatch
+    return np.array([matches(symbol) is not None for symbol in genes.symbols], bool)
+
+
+@cache
+def _pattern_in(path: Path) -> re.Pattern[str]:
+    patterns = re.sub("#.*", "", path.read_text(encoding="utf-8")).split()
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+def identity_weights(genes: Genes) -> Floats:
+    """How far each gene speaks of a cell's type, rather than of its donor, platform or passing state.
+
+    Genes of states count a third, so that cells in one state still lie together. Noncoding genes
+    hardly count: which of them are seen depends much on the platform and the aligner.
+    """
+    of_states = genes.of_type("ribosomal", "mitochondrial")
+    of_states |= matching(CELL_CYCLE, genes) | matching(_STATES, genes)
+    weights = np.select([of_states, genes.of_type("noncoding")], [1 / 3, 0.1], 1)
+    return np.asarray(weights / weights.max(), np.float32)
 
 
 def marker_mask(matrix: Matrix, markers: Iterable[str]) -> Mask:

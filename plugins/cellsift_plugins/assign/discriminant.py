@@ -1,7 +1,17 @@
 import numpy as np
 from pydantic import Field
 
-from cellsift import Assigner, Clusters, Embedding, Floats, Labels, Matrix, Positions, spans
+from cellsift import (
+    Assigner,
+    Clusters,
+    Embedding,
+    Floats,
+    Hierarchy,
+    Labels,
+    Matrix,
+    Positions,
+    spans,
+)
 from cellsift_plugins._shared.groups import group_members
 from cellsift_plugins._shared.pca import truncated_svd
 from cellsift_plugins._shared.profiles import group_sums
@@ -9,14 +19,18 @@ from cellsift_plugins.assign._batch_centroids import centroids_by_batch
 
 _SHRINKAGE = 0.1
 """Of the covariance towards a sphere, which keeps it invertible."""
+_TYPE_SHRINKAGE = 1.0
+"""The same for types, whose shapes have less in common than those of leaves."""
 
 
 class Discriminant(Assigner):
     """Linear discriminant analysis, which suits many small clusters such as a tree's leaves.
 
     A small cluster's centroid is mostly noise, so cells are compared only along the axes on which the
-    centroids differ most. If the recipe removes batches, each batch has its own centroids. An embedding
-    that came with the input stands in for the genes.
+    centroids differ most, and mostly by direction. After a `tree` step, a cell gets its type first and
+    then a leaf of that type, so that the border between two types is smooth. If the recipe removes
+    batches, each batch has its own centroids. An embedding that came with the input stands in for the
+    genes.
     """
 
     name = "discriminant"
@@ -34,6 +48,7 @@ class Discriminant(Assigner):
         removed_batch: Labels | None = None,
         all_removed_batch: Labels | None = None,
         embedding: Embedding | None = None,
+        hierarchy: Hierarchy | None = None,
     ) -> Clusters:
         if clusters.count == 1:
             return Clusters.single(all_expression.n_cells)
@@ -43,10 +58,16 @@ class Discriminant(Assigner):
         if points is None:
             genes, axes = self._axes(expression.for_testing(), clusters)
             points = all_expression.for_testing().take(genes=genes).project(axes)
-            points -= points.mean(axis=0)
+            points = _towards_directions(points - points.mean(axis=0))
         labels = np.full(len(points), -1)
         labels[np.isin(all_expression.cell_positions, expression.cell_positions)] = clusters.labels
-        return Clusters(_classify(points, labels, all_removed_batch))
+        if hierarchy is None:
+            return Clusters(_classify(points, labels, all_removed_batch, _SHRINKAGE))
+        leaf_types = hierarchy.owners(hierarchy.level("type"))
+        known_types = np.append(leaf_types, -1)[labels]  # the spare keeps -1 as it is
+        types = _classify(points, known_types, all_removed_batch, _TYPE_SHRINKAGE)
+        within = types, leaf_types
+        return Clusters(_classify(points, labels, all_removed_batch, _SHRINKAGE, within))
 
     def _axes(self, logged: Matrix, clusters: Clusters) -> tuple[Positions, Floats]:
         """The genes, and their weights: the principal components of the standardised centroids."""
@@ -56,15 +77,35 @@ class Discriminant(Assigner):
         variance = np.maximum(squares.sum(axis=0) / sizes.sum() - mean**2, 0)
         # The floor keeps a gene that is seen in a cell or two from counting in full.
         deviations = np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
-        offsets = np.sqrt(sizes) * (sums / sizes - mean) / deviations
-        genes = np.sort(np.argsort(-(offsets**2).sum(axis=0), kind="stable")[: self.genes])
+        between = np.einsum("ij,ij,i->j", sums, sums, 1 / sizes[:, 0]) - sizes.sum() * mean**2
+        genes = np.sort(np.argsort(-between / deviations**2, kind="stable")[: self.genes])
+        offsets = np.sqrt(sizes) * (sums[:, genes] / sizes - mean[genes]) / deviations[genes]
         count = min(self.dimensions, clusters.count - 1, len(genes))
-        loadings = truncated_svd(offsets[:, genes], count).loadings
+        loadings = truncated_svd(offsets, count).loadings
         return genes, np.ascontiguousarray((loadings / deviations[genes]).T, np.float32)
 
 
-def _classify(points: Floats, labels: Labels, batch: Labels) -> Labels:
-    """Each point's likeliest label, learnt from the points whose label is not -1."""
+def _towards_directions(centred: Floats) -> Floats:
+    """Scale the points to about one length, since a cell with fewer counts lies nearer the centre.
+
+    Those near the centre stay there: with few axes, a direction alone says too little.
+    """
+    squares = np.einsum("ij,ij->i", centred, centred)
+    centred /= np.sqrt(squares + np.median(squares) + 1e-12)[:, None]
+    return centred
+
+
+def _classify(
+    points: Floats,
+    labels: Labels,
+    batch: Labels,
+    shrinkage: float,
+    within: tuple[Labels, Labels] | None = None,
+) -> Labels:
+    """Each point's likeliest label, learnt from the points whose label is not -1.
+
+    `within` has a group for each point and for each label. A point gets a label of its own group.
+    """
     known = labels >= 0
     sample, labels = points[known], labels[known]
 
@@ -74,7 +115,7 @@ def _classify(points: Floats, labels: Labels, batch: Labels) -> Labels:
     by_batch = centroids_by_batch(sum_by, labels, batch[known], int(batch.max()) + 1)
     residuals = sample - by_batch[batch[known], labels]
     covariance = residuals.T @ residuals / len(residuals)
-    ridge = _SHRINKAGE * covariance.diagonal().mean() + 1e-9
+    ridge = shrinkage * covariance.diagonal().mean() + 1e-9
     precision = np.linalg.inv(covariance + ridge * np.eye(len(covariance)))
     sizes = np.bincount(labels)
     log_priors = np.log(sizes, out=np.full(len(sizes), -np.inf), where=sizes > 0)
@@ -83,6 +124,9 @@ def _classify(points: Floats, labels: Labels, batch: Labels) -> Labels:
     for centers, cells in zip(by_batch, group_members(batch, len(by_batch)), strict=True):
         weights = centers @ precision
         offsets = log_priors - (weights * centers).sum(axis=1) / 2
-        for rows in spans(len(cells), 16_384):
-            found[cells[rows]] = (points[cells[rows]] @ weights.T + offsets).argmax(axis=1)
+        for rows in spans(len(cells), 4096):
+            scores = points[cells[rows]] @ weights.T + offsets
+            if within:
+                scores[within[0][cells[rows], None] != within[1][: len(sizes)]] = -np.inf
+            found[cells[rows]] = scores.argmax(axis=1)
     return found

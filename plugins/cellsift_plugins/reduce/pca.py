@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from cellsift import Embedding, Floats, Matrix, Notes, OnePopulation, Rank, Reducer, Sparse, use
+from cellsift_plugins._shared.gene_lists import identity_weights
 from cellsift_plugins._shared.pca import top_variance, truncated_svd
 
 _CLIP = 10
@@ -24,6 +25,9 @@ class Pca(Reducer):
     """Keep this many more than `rank` does. A rare type's component can lie among those of noise."""
     scale: bool = False
     """Give each gene a variance of 1, and clip it at 10, so that scarce markers count in full."""
+    favour_identity: bool = False
+    """Weigh ribosomal and mitochondrial genes, and those of sex, the cell cycle, interferon and
+    stress, by a third, and noncoding genes by a tenth. Types then stand out more than donors do."""
     signal: Rank | None = None
     """A test against noise. If the first component fails it, the cells are one population."""
     fit_cells: int = Field(20_000, ge=100)
@@ -45,6 +49,10 @@ class Pca(Reducer):
         scaling = _Scaling.fit(values) if self.scale else None
         if scaling:
             scaling.apply(values)
+        weights = np.ones(selected.n_genes, np.float32)
+        if self.favour_identity:
+            weights = identity_weights(selected.genes)
+            values *= weights
         # Most nodes of a tree are noise, and the first component alone is much quicker to find.
         has_own_test = self.signal not in (None, self.rank)
         tests_first = has_own_test and min(values.shape) > _LARGE
@@ -66,7 +74,7 @@ class Pca(Reducer):
             scores, _, loadings = truncated_svd(values, kept[-1] + 1)
         notes.record(components=kept + 1)
 
-        axes = np.ascontiguousarray(loadings[kept].T)
+        axes = np.ascontiguousarray((loadings[kept] * weights).T)
         if fitted is selected:
             return Embedding(scores[:, kept], axes.T)
         del values

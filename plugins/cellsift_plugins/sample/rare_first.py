@@ -1,7 +1,8 @@
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from cellsift import Floats, Matrix, Notes, Positions, Sampler, Sparse
+from cellsift import Floats, Matrix, Notes, Positions, Sampler, Sparse, kernel
 from cellsift_plugins._shared.scales import as_linear
 
 _SURPRISE = 8
@@ -59,20 +60,31 @@ def _gene_shares(pilot: Matrix) -> Floats:
 
 
 def _votes(counts: Matrix, gene_shares: Floats) -> Floats:
-    def surprises(block: Sparse) -> Sparse:
-        """1 where a count is far above the gene's share of the cell's total."""
+    def surprises(block: Sparse, _: slice) -> Sparse:
         block = _as_counts(block, counts)
-        totals = block.sum(axis=1)
-        block.data[block.data < 1.5] = 0
+        _mark_surprises(block.indptr, block.indices, block.data, gene_shares)
         block.eliminate_zeros()
-        expected = gene_shares[block.indices] * np.repeat(totals, np.diff(block.indptr))
-        deviance = block.data * np.log(block.data / expected) - (block.data - expected)
-        block.data = ((block.data > expected) & (deviance > _SURPRISE)).astype(np.float32)
-        return block
+        return block.copy()  # lets go of the whole block's arrays
 
-    surprised = sum(counts.map_blocks(lambda block, _: surprises(block).sum(axis=0)))
-    shares = 1 / (np.asarray(surprised) + _PRIOR_CELLS)
-    return np.concatenate(list(counts.map_blocks(lambda block, _: surprises(block) @ shares)))
+    blocks = list(counts.map_blocks(surprises))
+    surprised = sum(np.bincount(block.indices, minlength=counts.n_genes) for block in blocks)
+    shares = 1 / (surprised + _PRIOR_CELLS)
+    return np.concatenate([block @ shares for block in blocks])
+
+
+@kernel
+def _mark_surprises(
+    starts: NDArray[np.integer], genes: NDArray[np.integer], counts: Floats, gene_shares: Floats
+) -> None:
+    """Put 1 where a count is far above the gene's share of the cell's total, and 0 elsewhere."""
+    for cell in range(len(starts) - 1):
+        total = counts[starts[cell] : starts[cell + 1]].sum()
+        for entry in range(starts[cell], starts[cell + 1]):
+            count, expected = counts[entry], gene_shares[genes[entry]] * total
+            counts[entry] = (
+                count >= max(1.5, expected)
+                and count * np.log(count / expected) - (count - expected) > _SURPRISE
+            )
 
 
 def _first_copies(counts: Matrix) -> Positions:

@@ -1,5 +1,3 @@
-import re
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -19,12 +17,14 @@ from cellsift import (
     parallel_map,
     use,
 )
-from cellsift_plugins._shared.gene_lists import listed_in
+from cellsift_plugins._shared.gene_lists import CELL_CYCLE, listed_in, matching
 from cellsift_plugins._shared.lazy import pd
 from cellsift_plugins._shared.vectors import standardized_rows
 from cellsift_plugins.select._correlated import correlated_genes
 from cellsift_plugins.select._gene_profiles import GeneProfiles
 from cellsift_plugins.select._guides import NEIGHBORHOOD, HeatMap, choose_guides
+
+TRANSCRIPTION_FACTORS = Path(__file__).with_name("transcription_factors.txt")
 
 
 class GuideGenes(Selector):
@@ -104,10 +104,8 @@ class GuideGenes(Selector):
         if genes.species is None and not cycle and self.exclude_cell_cycle not in ("no", False):
             notes.notice("Without human or mouse genes, the cell cycle could not be excluded.")
         return (
-            listed_in(factors, genes)
-            if factors
-            else _built_in_list("transcription_factors", genes),
-            listed_in(cycle, genes) if cycle else _built_in_list("cell_cycle", genes),
+            listed_in(factors, genes) if factors else _built_in_list(TRANSCRIPTION_FACTORS, genes),
+            listed_in(cycle, genes) if cycle else _built_in_list(CELL_CYCLE, genes),
         )
 
 
@@ -131,14 +129,5 @@ def _guide_table(
     )
 
 
-def _built_in_list(name: Literal["transcription_factors", "cell_cycle"], genes: Genes) -> Mask:
-    pattern = _symbol_pattern(name)
-    matches: Mask = np.array([bool(pattern.fullmatch(symbol)) for symbol in genes.symbols], bool)
-    return matches & genes.protein_coding
-
-
-@cache
-def _symbol_pattern(name: str) -> re.Pattern[str]:
-    text = Path(__file__).with_name(f"{name}.txt").read_text(encoding="utf-8")
-    patterns = re.sub("#.*", "", text).split()
-    return re.compile("|".join(patterns), re.IGNORECASE)
+def _built_in_list(patterns: Path, genes: Genes) -> Mask:
+    return matching(patterns, genes) & genes.protein_coding

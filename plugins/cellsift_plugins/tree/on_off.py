@@ -10,15 +10,20 @@ from cellsift import (
     Labels,
     Mask,
     Matrix,
+    NeighborSearch,
     Notes,
     OnePopulation,
     Positions,
     TreeBuilder,
+    use,
 )
 from cellsift_plugins._shared.marker_test import marker_p
 from cellsift_plugins._shared.split_test import SplitTest
+from cellsift_plugins._shared.vectors import unit_rows
 from cellsift_plugins.tree._agglomerate import agglomerate, highest_below, leaves_under
 from cellsift_plugins.tree._contrasts import Contrast, groups_of
+
+_NEIGHBORS = 15
 
 
 class OnOff(TreeBuilder):
@@ -33,13 +38,13 @@ class OnOff(TreeBuilder):
 
     name = "on_off"
 
-    on_off_weight: float = 2.66
+    on_off_weight: float = 1.41
     """Log odds for each unit of the logarithm of `on_off`."""
-    angle_weight: float = 1.65
+    angle_weight: float = 2.06
     """Log odds for each unit of the logarithm of `angle`."""
-    distance_weight: float = 1.12
+    distance_weight: float = 1.18
     """Log odds for each unit of the logarithm of `distance`."""
-    intercept: float = 3.43
+    intercept: float = 2.64
     """Added to the log odds. Larger values give more and finer types."""
     batch_penalty: float = 0.25
     """Taken off the log odds if batches were removed. That shrinks the embedding's radius, against
@@ -50,6 +55,8 @@ class OnOff(TreeBuilder):
     """A side with fewer cells is no type or state, unless it has a twentieth of all the cells."""
     alpha: float = Field(0.05, gt=0, lt=1)
     """The chance of any false state. Each join gets a part of it in proportion to its cells."""
+    neighbors: NeighborSearch = use("approximate")
+    """How neighbours are found. Groups with many between them are joined sooner."""
 
     def run(
         self,
@@ -57,6 +64,7 @@ class OnOff(TreeBuilder):
         selected: Matrix,
         points: Floats,
         clusters: Clusters,
+        rng: np.random.Generator,
         notes: Notes,
         removed_batch: Labels | None = None,
     ) -> Hierarchy:
@@ -70,7 +78,8 @@ class OnOff(TreeBuilder):
         batch = np.zeros_like(labels) if removed_batch is None else removed_batch
         batch = np.unique(batch, return_inverse=True)[1]
         counts = expression.transformed(None)
-        joins, contrasts = agglomerate(groups_of(counts, points, labels, batch), _cost)
+        groups = groups_of(counts, points, self._nearest(points, rng), labels, batch)
+        joins, contrasts = agglomerate(groups, _cost)
         evidence = {
             name: np.array([getattr(each, name) for each in contrasts])
             for name in ("on_off", "angle", "distance")
@@ -108,6 +117,12 @@ class OnOff(TreeBuilder):
     def smallest_side(self, cells: int) -> float:
         return min(self.min_cells, cells / 20)
 
+    def _nearest(self, points: Floats, rng: np.random.Generator) -> Positions:
+        """Each cell's nearest others, by cosine."""
+        k = 1 + np.clip(len(points) // 8 - 1, 1, _NEIGHBORS)
+        directions = unit_rows(points - points.mean(axis=0))
+        return self.neighbors(points=directions, k=int(k), rng=rng).positions[:, 1:]
+
     def _has_markers(
         self, counts: Matrix, labels: Labels, batch: Labels, joins: Positions, tested: Mask
     ) -> bool:
@@ -122,4 +137,5 @@ class OnOff(TreeBuilder):
 
 def _cost(sides: Contrast) -> float:
     """Which pair is joined first. The weight on size keeps a large group from swallowing a gradient."""
-    return 3 * sides.on_off + math.log(sides.angle) + 0.15 * math.log(sides.size)
+    apart = 3 * sides.on_off + sides.one_way + math.log(sides.angle)
+    return apart + 0.15 * math.log(sides.size / (sides.links + 0.01))
