@@ -1,4 +1,4 @@
-"""Refit the four numbers of `tree: on_off`, and score each study by a fit that left it out.
+"""Refit the five numbers of `tree: on_off`, and score each study by a fit that left it out.
 
     python benchmarks/refit.py [--seeds N] [--all-studies]
 
@@ -81,15 +81,30 @@ def fit(trees):
         np.repeat([1, 0], len(features)),
         sample_weight=np.append(weights * unlike, weights * (1 - unlike)),
     )
-    odds = [model.decision_function(tree.features) for tree in trees]
+    shift = best_shift(trees, [model.decision_function(tree.features) for tree in trees])
+    numbers = np.append(model.coef_[0], model.intercept_ + shift)
+    return dict(zip(PARAMETERS, numbers.round(2).tolist(), strict=True))
+
+
+def best_shift(trees, odds):
+    """What to add to each tree's log odds for the best cuts."""
     qualities = [
         sum(tree.quality(each + shift > 0) for tree, each in zip(trees, odds, strict=True))
         for shift in SHIFTS
     ]
     # Smoothed, since one join in one set can make a step.
-    shift = SHIFTS[gaussian_filter1d(qualities, 4, mode="nearest").argmax()]
-    numbers = np.append(model.coef_[0], model.intercept_ + shift)
-    return dict(zip(PARAMETERS, numbers.round(2).tolist(), strict=True))
+    return SHIFTS[gaussian_filter1d(qualities, 4, mode="nearest").argmax()]
+
+
+def fit_batch_penalty(fitted, seeds, numbers):
+    """From runs with a batch key. No run that is scored below has one."""
+    trees = []
+    for name in fitted:
+        adata = read(name)
+        if "batch" in adata.obs and adata.obs["batch"].nunique() > 1:
+            trees += [Joins.of(name, auto(adata, rng=n, batch_key="batch")) for n in range(seeds)]
+    *weights, intercept = numbers.values()
+    return round(-float(best_shift(trees, [t.features @ weights + intercept for t in trees])), 2)
 
 
 def report(left_out):
@@ -108,7 +123,9 @@ def report(left_out):
 def refit(seeds, all_studies):
     fitted = [name for name in names() if all_studies or study(name) not in SET_ASIDE]
     trees = [Joins.of(name, auto(read(name), rng=seed)) for name in fitted for seed in range(seeds)]
-    print(f"fitted to {len(fitted)} sets: {fit(trees)}", flush=True)
+    numbers = fit(trees)
+    numbers["batch_penalty"] = fit_batch_penalty(fitted, seeds, numbers)
+    print(f"fitted to {len(fitted)} sets: {numbers}", flush=True)
     fits = {
         left_out: fit([tree for tree in trees if tree.study != left_out])
         for left_out in set(map(study, names()))
