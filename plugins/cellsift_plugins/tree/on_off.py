@@ -38,13 +38,13 @@ class OnOff(TreeBuilder):
 
     name = "on_off"
 
-    on_off_weight: float = 1.41
+    on_off_weight: float = 1.44
     """Log odds for each unit of the logarithm of `on_off`."""
-    angle_weight: float = 2.06
+    angle_weight: float = 1.9
     """Log odds for each unit of the logarithm of `angle`."""
-    distance_weight: float = 1.18
+    distance_weight: float = 1.28
     """Log odds for each unit of the logarithm of `distance`."""
-    intercept: float = 2.64
+    intercept: float = 2.67
     """Added to the log odds. Larger values give more and finer types."""
     batch_penalty: float = 0.25
     """Taken off the log odds if batches were removed. That shrinks the embedding's radius, against
