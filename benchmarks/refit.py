@@ -21,6 +21,7 @@ from cellsift_plugins.tree.on_off import OnOff
 
 PARAMETERS = ["on_off_weight", "angle_weight", "distance_weight", "intercept"]
 SHIFTS = np.linspace(-1, 1, 41)
+PENALTIES = np.linspace(0, 1, 21)
 MEASURES = ["ari", "type_f1", "tree_f1"]
 PEERS = ["scanpy", "scanpy_resolution_0.3", "scranpy"]
 
@@ -81,30 +82,37 @@ def fit(trees):
         np.repeat([1, 0], len(features)),
         sample_weight=np.append(weights * unlike, weights * (1 - unlike)),
     )
-    shift = best_shift(trees, [model.decision_function(tree.features) for tree in trees])
+    odds = [model.decision_function(tree.features) for tree in trees]
+    # Smoothed, since one join in one set can make a step.
+    shift = SHIFTS[gaussian_filter1d(qualities(trees, odds, SHIFTS), 4, mode="nearest").argmax()]
     numbers = np.append(model.coef_[0], model.intercept_ + shift)
     return dict(zip(PARAMETERS, numbers.round(2).tolist(), strict=True))
 
 
-def best_shift(trees, odds):
-    """What to add to each tree's log odds for the best cuts."""
-    qualities = [
-        sum(tree.quality(each + shift > 0) for tree, each in zip(trees, odds, strict=True))
-        for shift in SHIFTS
-    ]
-    # Smoothed, since one join in one set can make a step.
-    return SHIFTS[gaussian_filter1d(qualities, 4, mode="nearest").argmax()]
+def qualities(trees, odds, shifts):
+    """The mean quality of the cuts, with each of `shifts` added to the trees' log odds."""
+    pairs = list(zip(trees, odds, strict=True))
+    return np.array(
+        [np.mean([tree.quality(o + shift > 0) for tree, o in pairs]) for shift in shifts]
+    )
 
 
 def fit_batch_penalty(fitted, seeds, numbers):
-    """From runs with a batch key. No run that is scored below has one."""
-    trees = []
+    """From runs with a batch key, which the scores below do not use.
+
+    The mean quality hardly depends on it, so it is set for the least loss on the worst set.
+    """
+    *weights, intercept = numbers.values()
+    losses = []
     for name in fitted:
         adata = read(name)
-        if "batch" in adata.obs and adata.obs["batch"].nunique() > 1:
-            trees += [Joins.of(name, auto(adata, rng=n, batch_key="batch")) for n in range(seeds)]
-    *weights, intercept = numbers.values()
-    return round(-float(best_shift(trees, [t.features @ weights + intercept for t in trees])), 2)
+        if "batch" not in adata.obs or adata.obs["batch"].nunique() < 2:
+            continue
+        trees = [Joins.of(name, auto(adata, rng=n, batch_key="batch")) for n in range(seeds)]
+        odds = [tree.features @ weights + intercept for tree in trees]
+        found = qualities(trees, odds, -PENALTIES)
+        losses.append(found.max() - found)
+    return round(float(PENALTIES[np.max(losses, axis=0).argmin()]), 2)
 
 
 def report(left_out):

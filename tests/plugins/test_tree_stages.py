@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import adjusted_rand_score, f1_score
 from sklearn.neighbors import NearestNeighbors
 
 from cellsift import Clusters, Embedding, Hierarchy, Notes, OnePopulation, identify
 from cellsift_plugins._shared.gene_lists import identity_weights
 from cellsift_plugins._shared.split_test import SplitTest
-from cellsift_plugins.tree._agglomerate import highest_below
+from cellsift_plugins.tree._agglomerate import highest_below, leaves_under, with_outliers_lifted
 from cellsift_plugins.tree._contrasts import contrast, groups_of, radius
 from support import logged, matrix_of, stage
 
@@ -103,6 +104,26 @@ def test_genes_of_donors_and_states_are_known_in_both_species(case):
     genes = identify(list(map(case, markers + others)))
     assert identity_weights(genes) == pytest.approx([1] * 9 + [1 / 3] * 7 + [0.1])
     assert list(identity_weights(genes.take(np.array([16])))) == [1]
+
+
+def test_a_small_type_is_lifted_out_of_its_host_and_no_further():
+    # Leaf 1 is small, and lies deep in the type of 0, 2 and 3. Leaf 4 is another type.
+    joins = np.array([[0, 1], [2, 5], [6, 3], [7, 4]])
+    sizes = np.array([[100, 8], [90, 108], [198, 80], [278, 200]])
+    lifted = with_outliers_lifted(joins, sizes, np.array([True, False, False, True]))
+    nodes = [sorted(leaves) for leaves in leaves_under(lifted)[5:]]
+    assert nodes == [[0, 2], [0, 2, 3], [0, 1, 2, 3], [0, 1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lifting_keeps_one_tree_of_all_the_leaves(seed):
+    rng = np.random.default_rng(seed)
+    joins = linkage(rng.normal(size=(30, 2)))[:, :2].astype(int)
+    cells = rng.lognormal(3, 2, 30)
+    sizes = np.array([cells[leaves].sum() for leaves in leaves_under(joins)])[joins]
+    lifted = with_outliers_lifted(joins, sizes, rng.random(29) < 0.2)
+    assert sorted(lifted.ravel()) == list(range(58))
+    assert sorted(leaves_under(lifted)[-1]) == list(range(30))
 
 
 def test_highest_below():

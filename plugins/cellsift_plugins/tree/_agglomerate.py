@@ -1,37 +1,36 @@
 """Joining groups two at a time, the most alike first."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cellsift import Positions
+from cellsift import Mask, Positions
 from cellsift_plugins._shared.vectors import distance_matrix
 from cellsift_plugins.tree._contrasts import Contrast, Group, contrast
 
 _CANDIDATES = 5
 """Genes are compared only between a group and this many of its nearest."""
+_OUTLYING = 0.1
+"""A type is an outlier if it has under this fraction of its join's cells."""
 
 
-def agglomerate(
-    leaves: list[Group], cost: Callable[[Contrast], float]
-) -> tuple[Positions, list[Contrast]]:
-    """The joins, numbered as in SciPy's linkage, and the contrast between the sides of each."""
+def agglomerate(leaves: list[Group], cost: Callable[[Contrast], float]) -> Positions:
+    """The joins, numbered as in SciPy's linkage."""
     groups = dict(enumerate(leaves))
-    contrasts: dict[tuple[int, int], Contrast] = {}
     costs: dict[tuple[int, int], float] = {}
     joins: list[tuple[int, int]] = []
     while len(groups) > 1:
         pairs = _neighbors(groups)
         for pair in pairs:
             if pair not in costs:
-                contrasts[pair] = contrast(groups[pair[0]], groups[pair[1]])
-                costs[pair] = cost(contrasts[pair])
+                costs[pair] = cost(contrast(groups[pair[0]], groups[pair[1]]))
         first, second = min(pairs, key=costs.__getitem__)
         groups[len(leaves) + len(joins)] = groups.pop(first) + groups.pop(second)
         joins.append((first, second))
-    return np.array(joins), [contrasts[pair] for pair in joins]
+    return np.array(joins)
 
 
 def _neighbors(groups: dict[int, Group]) -> list[tuple[int, int]]:
@@ -44,6 +43,44 @@ def _neighbors(groups: dict[int, Group]) -> list[tuple[int, int]]:
     return list(
         zip(np.minimum(own, nearest).tolist(), np.maximum(own, nearest).tolist(), strict=True)
     )
+
+
+def contrasts_at(joins: Positions, leaves: list[Group]) -> list[Contrast]:
+    """The contrast between the sides of each join."""
+    groups = dict(enumerate(leaves))
+    contrasts = []
+    for node, sides in enumerate(joins.tolist(), len(leaves)):
+        first, second = map(groups.pop, sides)
+        contrasts.append(contrast(first, second))
+        groups[node] = first + second
+    return contrasts
+
+
+def with_outliers_lifted(joins: Positions, sizes: Positions, is_type: Mask) -> Positions:
+    """Move each small type out of the type that it lies in, so that parting it leaves that whole.
+
+    `sizes` has the cells on each side of each join, and `is_type` whether the sides are two types.
+    """
+    is_outlier = is_type & (sizes.min(axis=1) < _OUTLYING * sizes.sum(axis=1))
+    is_above_types = highest_below(joins, is_type & ~is_outlier)
+    lifted: list[tuple[int, int]] = []
+
+    def join(first: int, second: int) -> int:
+        lifted.append((first, second))
+        return len(joins) + len(lifted)
+
+    # For each old node: its main part, and then the outliers that wait to be joined to it.
+    parts = [[leaf] for leaf in range(len(joins) + 1)]
+    for old, sides in enumerate(joins):
+        small, large = (parts[side] for side in sides[np.argsort(sizes[old])])
+        if is_above_types[old]:
+            parts.append([join(reduce(join, large), reduce(join, small))])
+        elif is_outlier[old]:
+            parts.append([*large, reduce(join, small)])
+        else:
+            parts.append([join(large[0], small[0]), *large[1:], *small[1:]])
+    reduce(join, parts[-1])
+    return np.array(lifted)
 
 
 def leaves_under(joins: Positions) -> list[list[int]]:

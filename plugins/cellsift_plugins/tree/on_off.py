@@ -1,4 +1,5 @@
 import math
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -20,10 +21,29 @@ from cellsift import (
 from cellsift_plugins._shared.marker_test import marker_p
 from cellsift_plugins._shared.split_test import SplitTest
 from cellsift_plugins._shared.vectors import unit_rows
-from cellsift_plugins.tree._agglomerate import agglomerate, highest_below, leaves_under
-from cellsift_plugins.tree._contrasts import Contrast, groups_of
+from cellsift_plugins.tree._agglomerate import (
+    agglomerate,
+    contrasts_at,
+    highest_below,
+    leaves_under,
+    with_outliers_lifted,
+)
+from cellsift_plugins.tree._contrasts import Contrast, Group, groups_of
 
 _NEIGHBORS = 15
+
+
+class _Weighed(NamedTuple):
+    """What is known of each join."""
+
+    sizes: Positions
+    """The cells on each side."""
+    evidence: dict[str, Floats]
+    large_enough: Mask
+
+    @property
+    def is_type(self) -> Mask:
+        return self.large_enough & (self.evidence["log_odds"] > 0)
 
 
 class OnOff(TreeBuilder):
@@ -33,7 +53,7 @@ class OnOff(TreeBuilder):
     Types part where those are above 0, and broad groups where they are above `broad_odds`. States
     part where a split is more than one population would give. If none is, there is one leaf.
 
-    The model's four numbers are fitted by `benchmarks/refit.py`. docs/auto.md has the method.
+    The model's five numbers are fitted by `benchmarks/refit.py`. docs/auto.md has the method.
     """
 
     name = "on_off"
@@ -46,9 +66,9 @@ class OnOff(TreeBuilder):
     """Log odds for each unit of the logarithm of `distance`."""
     intercept: float = 2.67
     """Added to the log odds. Larger values give more and finer types."""
-    batch_penalty: float = 0.25
-    """Taken off the log odds if batches were removed. That shrinks the embedding's radius, against
-    which the distances were measured in the fit."""
+    batch_penalty: float = 0.35
+    """Taken off the log odds if batches were removed. The fit above is to runs in which batches
+    add to the spread that distances are measured against."""
     broad_odds: float = Field(2.2, ge=0)
     """The log odds above which broad groups part. The default is 9 to 1."""
     min_cells: int = Field(7, ge=1)
@@ -79,21 +99,15 @@ class OnOff(TreeBuilder):
         batch = np.unique(batch, return_inverse=True)[1]
         counts = expression.transformed(None)
         groups = groups_of(counts, points, self._nearest(points, rng), labels, batch)
-        joins, contrasts = agglomerate(groups, _cost)
-        evidence = {
-            name: np.array([getattr(each, name) for each in contrasts])
-            for name in ("on_off", "angle", "distance")
-        }
-        weights = np.array([self.on_off_weight, self.angle_weight, self.distance_weight])
-        odds = weights @ np.log(list(evidence.values())) + self.intercept
-        odds -= self.batch_penalty if batch.any() else 0
+        joins = agglomerate(groups, _cost)
+        weighed = self._weigh(joins, groups, batch.any())
+        joins = with_outliers_lifted(joins, weighed.sizes, weighed.is_type)
+        sizes, evidence, large_enough = weighed = self._weigh(joins, groups, batch.any())
+        odds, is_type = evidence["log_odds"], weighed.is_type
 
         under = leaves_under(joins)
-        sizes = np.array([clusters.sizes[leaves].sum() for leaves in under])[joins]
         test = SplitTest(selected, labels, removed_batch)
         p = np.array([test.p_value(under[first], under[second]) for first, second in joins])
-        large_enough = sizes.min(axis=1) >= self.smallest_side(len(labels))
-        is_type = large_enough & (odds > 0)
         is_state = large_enough & (p < self.alpha * sizes.sum(axis=1) / len(labels))
         if not is_state.any() and not self._has_markers(counts, labels, batch, joins, is_type):
             raise OnePopulation("no split of them is more than one population would give")
@@ -109,10 +123,23 @@ class OnOff(TreeBuilder):
             "type": highest_below(joins, is_type),
             "state": highest_below(joins, is_type | is_state),
         }
-        evidence |= {"log_odds": odds, "split_p": p}
+        evidence["split_p"] = p
         return Hierarchy.from_joins(
             clusters.labels, joins, strength=strength, levels=levels, evidence=evidence
         )
+
+    def _weigh(self, joins: Positions, groups: list[Group], integrated: bool) -> _Weighed:
+        contrasts = contrasts_at(joins, groups)
+        evidence = {
+            name: np.array([getattr(each, name) for each in contrasts])
+            for name in ("on_off", "angle", "distance")
+        }
+        weights = np.array([self.on_off_weight, self.angle_weight, self.distance_weight])
+        intercept = self.intercept - (self.batch_penalty if integrated else 0)
+        evidence["log_odds"] = weights @ np.log(list(evidence.values())) + intercept
+        cells = np.array([group.cells.sum() for group in groups], np.intp)
+        sizes = np.array([cells[leaves].sum() for leaves in leaves_under(joins)])[joins]
+        return _Weighed(sizes, evidence, sizes.min(axis=1) >= self.smallest_side(cells.sum()))
 
     def smallest_side(self, cells: int) -> float:
         return min(self.min_cells, cells / 20)
