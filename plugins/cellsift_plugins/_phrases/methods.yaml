@@ -69,7 +69,8 @@ methods:                        # a sentence for each stage of a step; an empty 
   refine.confidence: ""
   tree.on_off: >-
     These were joined into a tree, by their distance and by the genes that are on in one group and off in
-    the other. The tree was cut into cell types where a logistic model gave better than even odds that two
+    the other, with less weight on noncoding genes and on those of sex, the cell cycle, interferon and
+    stress. The tree was cut into cell types where a logistic model gave better than even odds that two
     groups are distinct types.
   assign.discriminant: All cells were then assigned by linear discriminant analysis.
   assign.linear_svm: >-

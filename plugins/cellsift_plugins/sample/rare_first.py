@@ -68,7 +68,7 @@ def _votes(counts: Matrix, gene_shares: Floats) -> Floats:
 
     blocks = list(counts.map_blocks(surprises))
     surprised = sum(np.bincount(block.indices, minlength=counts.n_genes) for block in blocks)
-    shares = 1 / (surprised + _PRIOR_CELLS)
+    shares = 1 / (np.asarray(surprised) + _PRIOR_CELLS)
     return np.concatenate([block @ shares for block in blocks])
 
 

@@ -26,6 +26,8 @@ from cellsift_plugins.score._doublet_space import DoubletSpace
 _FEWEST_CELLS = 50
 _FIT_CELLS = 5000
 _CALL = 0.5
+_SUSPECT = 0.2
+"""Cells above this score are searched together for genes of their own."""
 
 
 class Doublets(CellScorer):
@@ -76,8 +78,9 @@ class Doublets(CellScorer):
                 f"{_FEWEST_CELLS} cells."
             )
         # A type too rare to have an axis of its own can look like a blend of others.
-        likely, others = np.flatnonzero(score > _CALL), np.flatnonzero(score <= _CALL)
-        score[likely[have_genes_of_their_own(counts, likely, others, min_fraction=0.003)]] = _CALL
+        suspects, others = np.flatnonzero(score > _SUSPECT), np.flatnonzero(score <= _SUSPECT)
+        spared = suspects[have_genes_of_their_own(counts, suspects, others, min_fraction=0.003)]
+        score[spared] = np.minimum(score[spared], _CALL)
         called: Mask = score > _CALL
         return pd.DataFrame({"doublet_score": score.round(4), "doublet": called})
 

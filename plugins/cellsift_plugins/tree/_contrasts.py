@@ -178,20 +178,29 @@ def _add_weighted(
             total[np.uint32(genes[np.uint32(entry)])] += weights[row] * values[np.uint32(entry)]
 
 
-@kernel
 def _on_and_off(pct_in: Floats, pct_out: Floats, cells: float, weights: Floats) -> float:
     """The mean of the best genes' scores, each with Wilson's lower bound on its `pct_in`."""
     best = np.full(_BEST_GENES, _NO_GENE)
-    worst = _NO_GENE
+    _keep_best(best, pct_in, pct_out, cells, weights)
+    return float(best.sum()) / _BEST_GENES
+
+
+@kernel
+def _keep_best(
+    best: Floats, pct_in: Floats, pct_out: Floats, cells: float, weights: Floats
+) -> None:
+    """`best` is kept in ascending order."""
     spread = _Z**2 / cells
     for gene in range(len(pct_in)):
         pct = pct_in[gene]
         scale = (pct + _FOLD * pct_out[gene] + _FLOOR) / weights[gene]
-        needed = max(worst * scale, _MIN_RATIO * pct_out[gene])
-        if pct > needed:
-            error = np.sqrt(spread * (max(pct * (1 - pct), 0) + spread / 4))
-            lower = (pct + spread / 2 - error) / (1 + spread)
-            if lower > needed:
-                best[best.argmin()] = lower / scale
-                worst = best.min()
-    return float(best.mean())
+        needed = max(best[0] * scale, _MIN_RATIO * pct_out[gene])
+        if pct <= needed:
+            continue
+        error = np.sqrt(spread * (max(pct * (1 - pct), 0.0) + spread / 4))
+        lower = (pct + spread / 2 - error) / (1 + spread)
+        if lower > needed:
+            best[0] = lower / scale
+            for place in range(1, len(best)):
+                if best[place - 1] > best[place]:
+                    best[place - 1], best[place] = best[place], best[place - 1]

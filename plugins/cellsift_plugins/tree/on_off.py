@@ -99,10 +99,11 @@ class OnOff(TreeBuilder):
         batch = np.unique(batch, return_inverse=True)[1]
         counts = expression.transformed(None)
         groups = groups_of(counts, points, self._nearest(points, rng), labels, batch)
+        integrated = bool(batch.any())
         joins = agglomerate(groups, _cost)
-        weighed = self._weigh(joins, groups, batch.any())
+        weighed = self._weigh(joins, groups, integrated)
         joins = with_outliers_lifted(joins, weighed.sizes, weighed.is_type)
-        sizes, evidence, large_enough = weighed = self._weigh(joins, groups, batch.any())
+        sizes, evidence, large_enough = weighed = self._weigh(joins, groups, integrated)
         odds, is_type = evidence["log_odds"], weighed.is_type
 
         under = leaves_under(joins)
