@@ -1,6 +1,8 @@
 """Wilcoxon rank-sum tests on sparse values, with Seurat 4's marker statistics and ARBOL's ranking."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -14,17 +16,18 @@ from cellsift import (
     Table,
     kernel,
     parallel_map,
-    spans,
 )
 from cellsift_plugins._shared.p_values import normal_log_p
 
 _VALUES_AT_ONCE = 16_000_000
+_VALUES_IN_A_CHUNK = 500_000
 
 
 def gene_batches(matrix: Matrix, detected: Floats) -> Iterator[Sparse]:
     """The matrix a few genes at a time, given how many cells detect each, so that memory is bounded."""
     batch = np.cumsum(detected) // _VALUES_AT_ONCE
-    return (matrix.take(genes=batch == number).sparse() for number in np.unique(batch))
+    parts = (matrix.take(genes=batch == number) for number in np.unique(batch))
+    return (cast(Sparse, part.sparse().tocsc()) for part in parts)  # the tests go gene by gene
 
 
 def one_against_rest(values: Sparse, labels: Labels, count: int) -> Floats:
@@ -83,7 +86,9 @@ def _z_scores(u: Floats, first: Positions, second: Positions, ties: Floats) -> F
 
 def _gene_chunks(values: Sparse, size: int) -> Iterator[Sparse]:
     by_gene = values.T.tocsr()
-    return (by_gene[rows] for rows in spans(by_gene.shape[0], size))
+    for_memory = np.searchsorted(by_gene.indptr, np.arange(0, by_gene.nnz, _VALUES_IN_A_CHUNK))
+    ends = np.unique([*range(0, by_gene.shape[0], size), *for_memory, by_gene.shape[0]])
+    return (by_gene[start:stop] for start, stop in pairwise(ends.tolist()))
 
 
 def _sorted_entries(by_gene: Sparse, labels: Labels) -> tuple[Positions, Positions]:
@@ -91,9 +96,11 @@ def _sorted_entries(by_gene: Sparse, labels: Labels) -> tuple[Positions, Positio
 
     Positive floats sort as their bits do, and NumPy sorts integers with vector instructions.
     """
-    keys = by_gene.data.view(np.int32).astype(np.int64) << 32 | labels[by_gene.indices]
-    for gene in np.split(keys, by_gene.indptr[1:-1]):
-        gene.sort()
+    keys = by_gene.data.view(np.int32).astype(np.int64)
+    keys <<= 32
+    keys |= labels.take(by_gene.indices)
+    for start, stop in pairwise(by_gene.indptr.tolist()):
+        keys[start:stop].sort()
     return keys, by_gene.indptr.astype(np.intp)
 
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -58,7 +59,9 @@ class Wilcoxon(MarkerTest):
         labels = clusters.labels[cells]
         detected = np.minimum(clusters.sizes, self.max_cells) @ inside.pct[:, tested]
         batches = rank_sums.gene_batches(logged.take(cells, tested), detected)
-        scores = [rank_sums.one_against_rest(values, labels, clusters.count) for values in batches]
+        scores = list(
+            map(partial(rank_sums.one_against_rest, labels=labels, count=clusters.count), batches)
+        )
         z = np.zeros(candidates.shape)
         if scores:
             z[:, tested] = np.hstack(scores)
