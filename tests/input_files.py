@@ -87,7 +87,7 @@ def study(cells=120, genes=500, types=3):
     """Simulated counts under real human symbols and ids."""
     ids = {
         fact.symbol: key
-        for key, fact in _facts()["human"].items()
+        for key, fact in _facts("human").items()
         if key.startswith("ENSG0") and fact.type == "coding"
     }
     names = ["SEPTIN7", *list(ids)[:: len(ids) // genes][: genes - 1]]

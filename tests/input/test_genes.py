@@ -104,8 +104,18 @@ def test_genes_with_odd_names_are_genes(data):
 
 @pytest.mark.parametrize("prefix", ["", "GRCh38_"])
 def test_no_human_or_mouse_symbol_is_set_aside(prefix):
-    symbols = [prefix + fact.symbol for facts in _facts().values() for fact in set(facts.values())]
+    symbols = [
+        prefix + fact.symbol
+        for facts in map(_facts, ["human", "mouse"])
+        for fact in set(facts.values())
+    ]
     assert [name for name in [*symbols, "adt-1", "age.1"] if _kind_of(name, None)] == []
+
+
+@pytest.mark.parametrize("species", ["human", "mouse"])
+def test_a_long_list_in_capitals_keeps_its_species(species):
+    coding = sorted({fact.symbol for fact in _facts(species).values() if fact.type == "coding"})
+    assert cellsift.identify([symbol.upper() for symbol in coding[::40]]).species == species
 
 
 def test_types_do_not_depend_on_having_ids():

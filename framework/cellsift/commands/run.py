@@ -113,6 +113,7 @@ def run(
             report=report,
             observers=observers,
         )
+        del cells  # the matrix makes room for the files
         if folder:
             folder.write(run_files(result))
     return result

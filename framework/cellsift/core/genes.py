@@ -28,6 +28,8 @@ _CODING = ("coding", "mitochondrial", "ribosomal")
 
 # Other vertebrates share many symbols with these two, but seldom this share of a whole list.
 _RECOGNISED_SHARE = 0.5
+_LONG_LIST = 280
+_OF_MICE = re.compile(r"\dRIK$|^(GM\d{3}|ZFP\d{3}|OLFR\d|H2[-.][A-Z])", re.MULTILINE)
 _MERE_ID = re.compile(r"ENS[A-Z]*G\d+[-.\d]*|\d+")
 
 
@@ -71,7 +73,7 @@ class Genes:
         """Which genes are listed, by input name, symbol old or new, or Ensembl id, in any case."""
         wanted = {gene_key(name) for name in names}
         if self.species:
-            facts = _facts()[self.species]
+            facts = _facts(self.species)
             wanted |= {facts[name].symbol.upper() for name in wanted if name in facts}
         listed = np.zeros(len(self), bool)
         listed[[place for key in wanted for place in self._places.get(key, ())]] = True
@@ -79,7 +81,7 @@ class Genes:
 
     def places_of(self, names: Sequence[str]) -> list[list[int]]:
         """For each of `names`, the genes that go by it: by input name, any symbol or Ensembl id."""
-        facts = _facts()[self.species] if self.species else {}
+        facts = _facts(self.species) if self.species else {}
         found = []
         for key in map(gene_key, names):
             current = facts[key].symbol.upper() if key in facts else key
@@ -122,7 +124,7 @@ def shown_name(name: str, symbol: str) -> str:
 def other_names(genes: Genes) -> list[list[str]]:
     """For each gene, every name that `places_of` knows it by: the input's, its symbols and its id."""
     known: dict[str, list[str]] = {symbol: [] for symbol in genes.symbols}
-    for name, fact in _facts()[genes.species].items() if genes.species else ():
+    for name, fact in _facts(genes.species).items() if genes.species else ():
         if fact.symbol in known:
             known[fact.symbol].append(name)
     pairs = zip(genes.names, genes.symbols, strict=True)
@@ -154,7 +156,7 @@ def identify(names: Sequence[str], ids: Sequence[str] | None = None) -> Genes:
     """
     named_species, bare = _species_and_bare_names(names)
     species = _species(ids) if ids is not None and are_ensembl_ids(ids) else named_species
-    facts = _facts()[species] if species else {}
+    facts = _facts(species) if species else {}
     found = [_look_up(name, facts) for name in bare]
     if ids is not None:
         matches = map(_ENSEMBL_ID.search, ids)
@@ -188,7 +190,7 @@ def _species_by_examples(names: tuple[str, ...], ids: tuple[str, ...]) -> str | 
 
 def symbols_of(names: Sequence[str], species: str | None) -> list[str]:
     """The current symbol of each name that the species is known to have, and otherwise the name."""
-    facts = _facts()[species] if species else {}
+    facts = _facts(species) if species else {}
     return [_look_up(name, facts).symbol for name in names]
 
 
@@ -200,8 +202,8 @@ def are_ensembl_ids(names: Sequence[str]) -> bool:
 def is_known_gene(name: str, species: str | None) -> bool:
     """Whether the species, or with None either of the two, has a gene of this symbol or id."""
     if species:
-        return name.upper() in _facts()[species]
-    return any(name.upper() in facts for facts in _facts().values())
+        return name.upper() in _facts(species)
+    return is_known_gene(name, "human") or is_known_gene(name, "mouse")
 
 
 @lru_cache(8)  # samples mostly share their genes
@@ -284,9 +286,15 @@ def _species(names: Sequence[str]) -> str | None:
     # Most symbols differ between the two only by case: CD3E and Cd3e. Zebrafish writes cd3e.
     if sum(name[:1].islower() for name in names) > enough:
         return None
-    capitals = sum(name.isupper() for name in names) > enough
-    hits = {name: facts.count_known(keys) for name, facts in _facts().items()}
-    best = max(hits, key=hits.__getitem__) if capitals else "mouse"
+    candidates = ["mouse"]
+    if sum(name.isupper() for name in names) > enough:
+        # The mouse's table is slow to load, and no long list of its genes lacks all of these.
+        lacks_them = len(names) > _LONG_LIST and not _OF_MICE.search("\n".join(keys))
+        if lacks_them and _facts("human").count_known(keys) > enough:
+            return "human"
+        candidates = ["human", "mouse"]
+    hits = {species: _facts(species).count_known(keys) for species in candidates}
+    best = max(hits, key=hits.__getitem__)
     return best if hits[best] > enough else None
 
 
@@ -348,5 +356,5 @@ class _Facts(Mapping[str, _Fact]):
 
 
 @cache
-def _facts() -> dict[str, _Facts]:
-    return {species: _Facts(species) for species in ("human", "mouse")}
+def _facts(species: str) -> _Facts:
+    return _Facts(species)

@@ -106,7 +106,7 @@ def _keep_freed_blocks() -> None:
 
     Once an array is freed, it keeps those up to that size, of at most 32 MB (see `man mallopt`).
     """
-    np.empty(31 << 20, np.uint8)
+    np.empty(16 << 20, np.uint8)
 
 
 def available_cores() -> int:
