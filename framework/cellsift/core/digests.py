@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,15 @@ from typing import Any
 def digest(*parts: Any) -> str:
     """A hash of values that JSON can hold. Any other value counts by its text."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def long_digest(*parts: Any) -> str:
+    """The same as `digest`, without holding all the text at once."""
+    running = hashlib.sha256()
+    pieces = json.JSONEncoder(sort_keys=True, default=str).iterencode(parts)
+    while text := "".join(islice(pieces, 10_000)):
+        running.update(text.encode())
+    return running.hexdigest()
 
 
 def file_digest(path: Path) -> str:

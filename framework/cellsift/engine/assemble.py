@@ -10,7 +10,7 @@ import numpy as np
 
 from cellsift.core.arrays import Floats, Positions, Table
 from cellsift.core.cells import Cells
-from cellsift.core.digests import digest, versions
+from cellsift.core.digests import long_digest, versions
 from cellsift.core.profiles import Profiles
 from cellsift.engine import tables
 from cellsift.engine.block import Block
@@ -60,9 +60,10 @@ def assemble(
 
 def run_header(recipe: str, seed: int, cells: Cells, table: Table) -> dict[str, Any]:
     """What `run.json` says of a run's identity and its input."""
-    groups = [table[column].astype("string").fillna("").tolist() for column in ("leaf", "cluster")]
+    groups = [_as_texts(table[column]) for column in ("leaf", "cluster")]
     return {
-        "id": "r" + digest(cells.checksum, groups)[:10],  # the letter keeps it from being a number
+        "id": "r"
+        + long_digest(cells.checksum, groups)[:10],  # the letter keeps it from being a number
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "recipe": recipe,
         "seed": seed,
@@ -80,6 +81,12 @@ def run_header(recipe: str, seed: int, cells: Cells, table: Table) -> dict[str, 
             "sample_key": cells.sample_key,
         },
     }
+
+
+def _as_texts(column: Any) -> list[str]:
+    codes, values = column.factorize()
+    texts: list[str] = np.array([*map(str, values), ""], object)[codes].tolist()
+    return texts
 
 
 def step_log(block: Block) -> dict[str, Any]:

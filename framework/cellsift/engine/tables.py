@@ -117,11 +117,11 @@ def cell_table(state: State, cluster_names: Sequence[str], levels: Table | None)
         return whole
 
     labels, leaves = for_every_cell(clusters.labels, -1), for_every_cell(hierarchy.labels, -1)
-    status = np.where(for_every_cell(clusters.low_score, False), "low_score", "ok").astype(object)
+    status = np.array(["ok", "low_score"], object)[for_every_cell(clusters.low_score, 0)]
     for cells, reasons in state.dropped:
         status[cells] = [why if why == DROPPED else f"filtered:{why}" for why in reasons]
     table = {
-        "cell": state.cells.metadata.index.astype("string").array,
+        "cell": state.cells.metadata.index.astype("string").array.copy(),
         "cluster": pd.arrays.IntegerArray(labels.astype(np.int64), labels < 0),
         "name": _texts(cluster_names, labels),
         "leaf": _texts([node_id(path) for path in hierarchy.paths], leaves),
@@ -135,10 +135,10 @@ def cell_table(state: State, cluster_names: Sequence[str], levels: Table | None)
             rows = levels[levels["level"] == level].set_index("node").loc[nodes]
             table[level] = _texts(rows["id"], for_every_cell(groups.labels, -1))
             table[f"{level}_name"] = _texts(rows["name"], for_every_cell(groups.labels, -1))
-    table |= {str(name): column.array for name, column in state.scores.items()}
+    table |= {str(name): column.array.copy() for name, column in state.scores.items()}
     for tier in range(1, max(1, *map(len, hierarchy.paths)) + 1):
         table[f"tier{tier}"] = _texts([node_id(path[:tier]) for path in hierarchy.paths], leaves)
-    return pd.DataFrame(table)
+    return pd.DataFrame(table, copy=False)
 
 
 def gene_table(state: State) -> Table:

@@ -77,7 +77,10 @@ def write_element(parent: Any, name: str, value: Any) -> None:
         texts = parent.create_dataset(name, data=np.asarray(value), dtype=h5py.string_dtype())
         _mark(texts, "string-array", "0.2.0")
     else:
-        _mark(parent.create_dataset(name, data=value), "array", "0.2.0")
+        # An embedding of a sample has a row of NaN for each of the other cells.
+        is_sparse = value.ndim == 2 and 2 * np.isnan(value[:, :1]).sum() > len(value)
+        numbers = parent.create_dataset(name, data=value, compression=1 if is_sparse else None)
+        _mark(numbers, "array", "0.2.0")
 
 
 def write_anndata(file: Any, slots: Mapping[str, Any]) -> None:

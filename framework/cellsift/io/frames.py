@@ -100,13 +100,11 @@ def _describe(values: Any, arrays: dict[str, Any]) -> dict[str, Any]:
     if isinstance(array, pd.arrays.IntegerArray | pd.arrays.FloatingArray | pd.arrays.BooleanArray):
         numbers = array.to_numpy(dtype.numpy_dtype, na_value=0)
         return {"numbers": kept(numbers), "missing": kept(array.isna()), "dtype": str(dtype)}
-    if isinstance(dtype, pd.StringDtype):
+    if isinstance(dtype, pd.StringDtype) or set(map(type, values.to_numpy(object))) == {str}:
         codes, texts = factorized(array)
         # The code -1 finds the last.
         return {"distinct": [*texts, _tagged(None)], "codes": kept(codes), "dtype": str(dtype)}
-    tagged = values.to_numpy(object).tolist()
-    if set(map(type, tagged)) != {str}:
-        tagged = [each if type(each) is str else _tagged(each) for each in tagged]
+    tagged = list(map(_tagged, values.to_numpy(object).tolist()))
     distinct = {each: code for code, each in enumerate(dict.fromkeys(tagged))}
     small = np.fromiter(map(distinct.__getitem__, tagged), np.min_scalar_type(len(distinct)))
     return {"distinct": list(distinct), "codes": kept(small), "dtype": str(dtype)}

@@ -58,10 +58,10 @@ def tsv_bytes(table: Table, header: bool = True) -> bytes:
 def tsv_content(table: Table, header: bool = True) -> Content:
     """`tsv_bytes` piece by piece. A million cells in a deep tree make a gigabyte."""
     table = numbers_and_text(table)
-    columns = [_fields(column) for _, column in table.items()]
-    blank = b'""' if len(columns) == 1 else b""  # readers skip an empty line
+    blank = b'""' if table.shape[1] == 1 else b""  # readers skip an empty line
 
     def pieces() -> Iterator[bytes]:
+        columns = [_fields(column) for _, column in table.items()]
         if header:
             yield (b"\t".join(map(_field, table.columns)) or blank) + b"\n"
         for rows in spans(len(table), _ROWS_AT_ONCE):

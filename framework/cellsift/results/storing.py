@@ -77,7 +77,7 @@ def run_files(result: Storable) -> Mapping[str, bytes | Content]:
     }
     checked = {TABLES[field]: tsv_content(table) for field, table in tables.items()}
     frames = tables | {"metadata": result.metadata, "genes": result.genes}
-    checked[EXACT_TABLES] = Content.of(frames_bytes(frames))
+    checked[EXACT_TABLES] = Content.from_call(lambda: frames_bytes(frames))
     for field in MODELS:
         if (model := getattr(result, field)) is not None:
             checked[model_file(field)] = Content.from_call(model.to_bytes)

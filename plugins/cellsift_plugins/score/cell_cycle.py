@@ -6,6 +6,7 @@ from cellsift_plugins._shared.cell_cycle import G2M_GENES, S_GENES
 from cellsift_plugins._shared.gene_lists import listed_in
 from cellsift_plugins._shared.lazy import pd
 
+_PHASES = np.array(["G1", "S", "G2M"], object)
 _BINS = 25
 _FEWEST_GENES = 10
 _CELLS_FOR_MEANS = 10_000
@@ -39,7 +40,7 @@ class CellCycle(CellScorer):
         some = np.arange(0, logged.n_cells, logged.n_cells // _CELLS_FOR_MEANS + 1)
         bins = _abundance_bins(logged.take(some))
         s, g2m = logged.project(np.column_stack([_weights(each, bins) for each in lists])).T
-        phase = np.where(np.maximum(s, g2m) < 0, "G1", np.where(g2m > s, "G2M", "S"))
+        phase = _PHASES[np.where(np.maximum(s, g2m) < 0, 0, np.where(g2m > s, 2, 1))]
         return pd.DataFrame({"phase": phase, "s_score": s.round(3), "g2m_score": g2m.round(3)})
 
 
