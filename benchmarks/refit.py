@@ -97,22 +97,16 @@ def qualities(trees, odds, shifts):
     )
 
 
-def fit_batch_penalty(fitted, seeds, numbers):
-    """From runs with a batch key, which the scores below do not use.
+def fit_batch_penalty(seeds, numbers):
+    """The least that gives the best cuts of a control: three cell lines on two platforms.
 
-    The mean quality hardly depends on it, so it is set for the least loss on the worst set.
+    The other sets' mean quality hardly depends on it. The scores below use no batch key.
     """
     *weights, intercept = numbers.values()
-    losses = []
-    for name in fitted:
-        adata = read(name)
-        if "batch" not in adata.obs or adata.obs["batch"].nunique() < 2:
-            continue
-        trees = [Joins.of(name, auto(adata, rng=n, batch_key="batch")) for n in range(seeds)]
-        odds = [tree.features @ weights + intercept for tree in trees]
-        found = qualities(trees, odds, -PENALTIES)
-        losses.append(found.max() - found)
-    return round(float(PENALTIES[np.max(losses, axis=0).argmin()]), 2)
+    control = read("mixology_3cl_2platforms")
+    trees = [Joins.of("", auto(control, rng=seed, batch_key="batch")) for seed in range(seeds)]
+    found = qualities(trees, [tree.features @ weights + intercept for tree in trees], -PENALTIES)
+    return round(float(PENALTIES[np.argmax(found > found.max() - 0.05)]), 2)
 
 
 def report(left_out):
@@ -132,7 +126,7 @@ def refit(seeds, all_studies):
     fitted = [name for name in names() if all_studies or study(name) not in SET_ASIDE]
     trees = [Joins.of(name, auto(read(name), rng=seed)) for name in fitted for seed in range(seeds)]
     numbers = fit(trees)
-    numbers["batch_penalty"] = fit_batch_penalty(fitted, seeds, numbers)
+    numbers["batch_penalty"] = fit_batch_penalty(seeds, numbers)
     print(f"fitted to {len(fitted)} sets: {numbers}", flush=True)
     fits = {
         left_out: fit([tree for tree in trees if tree.study != left_out])

@@ -62,13 +62,12 @@ class OnOff(TreeBuilder):
     """Log odds for each unit of the logarithm of `on_off`."""
     angle_weight: float = 1.9
     """Log odds for each unit of the logarithm of `angle`."""
-    distance_weight: float = 1.28
+    distance_weight: float = 1.29
     """Log odds for each unit of the logarithm of `distance`."""
-    intercept: float = 2.67
+    intercept: float = 2.66
     """Added to the log odds. Larger values give more and finer types."""
     batch_penalty: float = 0.35
-    """Taken off the log odds if batches were removed. The fit above is to runs in which batches
-    add to the spread that distances are measured against."""
+    """Taken off the log odds if batches were removed, since the fit is to runs that kept them."""
     broad_odds: float = Field(2.2, ge=0)
     """The log odds above which broad groups part. The default is 9 to 1."""
     min_cells: int = Field(7, ge=1)
