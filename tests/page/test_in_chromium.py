@@ -180,6 +180,11 @@ def test_from_cell_ranger_folders_to_a_corrected_run(browser, tmp_path, cli):
         assert shown["gene"].tolist() == tested["gene"].tolist()
         np.testing.assert_allclose(shown["log2fc"], tested["log2fc"], rtol=1e-4)
 
+        cluster_row(page, 1).click()
+        page.get_by_text("Conditions within the selection").click()
+        button(page, "Compare conditions").click()
+        expect(page.locator(".panel")).to_contain_text("Each condition is one sample")
+
         button(page, "Details").click()
         cluster_row(page, 0).click()
         cluster_row(page, 1).locator(".tick").click()

@@ -1,14 +1,17 @@
 """What the server makes of stored runs and of edits."""
 
+import json
 import tarfile
+from base64 import b64encode
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
 import cellsift
-from pages import Client, codes_of, numbers_of
-from support import ROOT, simulated
+from pages import Client, codes_of, inflated, numbers_of
+from support import QUICK, ROOT, simulated
 
 
 def clusters_of(overview):
@@ -98,6 +101,23 @@ def test_wrong_edits_change_nothing(own_blood, tmp_path):
     client = Client(tmp_path, *own_blood)
     assert "Mend or remove" in client.change("edit", 400, action="drop", groups=[first])["error"]
     assert file.read_text() == text
+
+
+def test_conditions_are_compared_on_samples_as_de_does(tmp_path):
+    adata = simulated(400, 2, batches=4)
+    adata.obs["arm"] = np.where(adata.obs["batch"].factorize()[0] % 2, "treated", "control")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    result = cellsift.run(tmp_path / "cells.h5ad", QUICK, output=tmp_path / "run")
+    client = Client(tmp_path, tmp_path / "run")
+    sides = np.where(adata.obs["arm"] == "treated", 1, 2) * (result.cluster_codes == 0)
+    sides = sides[client.workspace.opened("run").matrix.order].astype(np.uint8)
+    answer = client.ask(
+        "/run/compare", {"sides": b64encode(sides).decode(), "are_conditions": True}
+    )
+    shown = pd.DataFrame(json.loads(inflated(answer["rows"])), columns=answer["columns"])
+    tested = cellsift.differential(result, "treated", "control", by="arm", within=0)
+    assert answer["samples"] == [2, 2]
+    np.testing.assert_allclose(shown["p"], tested["p"], rtol=1e-5)
 
 
 def test_a_matrix_that_stays_on_disk_colours_a_sample(own_blood, tmp_path, monkeypatch):

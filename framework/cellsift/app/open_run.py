@@ -4,31 +4,18 @@ import threading
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from cellsift.app.draft import Draft
 from cellsift.app.folders import Folders, unused_name
 from cellsift.app.run_matrix import RunMatrix
-from cellsift.commands.differential import differential
 from cellsift.commands.layout import new_layout
-from cellsift.core.arrays import Floats, Mask
+from cellsift.core.arrays import Floats
 from cellsift.core.parallel import workers
 from cellsift.page.cell_columns import cell_columns, packed_layout, packed_leaves, tier_layouts
-from cellsift.page.gene_values import gene_names, packed_catalogue
+from cellsift.page.gene_values import packed_catalogue
 from cellsift.page.methods import methods
-from cellsift.page.packing import Json, packed_table
+from cellsift.page.packing import Json
 from cellsift.results.absent import genes_of
 from cellsift.results.result import Result
-
-_OF_A_COMPARISON = [
-    "gene",
-    "log2fc",
-    "share_group",
-    "share_versus",
-    "p",
-    "p_adjusted",
-    "significant",
-]
 
 
 class OpenRun:
@@ -70,15 +57,6 @@ class OpenRun:
     def layout(self, tier: int) -> list[Json]:
         layout = tier_layouts(self.result)[tier] if tier else self.result.layout
         return packed_layout(self._made_layout() if layout is None else layout, self.matrix.order)
-
-    def compared(self, group: Mask, versus: Mask) -> Json:
-        """The masks are of the cells in the page's order."""
-        sides = np.zeros((2, len(self.result.cells)), bool)
-        sides[:, self.matrix.order] = group, versus
-        genes = differential(self.result, sides[0], sides[1], data=self.matrix.values().cells)
-        names = dict(zip(self.result.genes.index, gene_names(genes_of(self.result)), strict=True))
-        table = genes.assign(gene=genes["gene"].map(names))[_OF_A_COMPARISON]
-        return packed_table(table) | {"notices": genes.attrs["notices"]}
 
     def _made_layout(self) -> Floats:
         values = self.matrix.values()

@@ -7,6 +7,7 @@ import numpy as np
 from flask import Blueprint, Response, abort, request
 from pydantic import Base64Bytes
 
+from cellsift.app.comparing import compared
 from cellsift.app.draft import Action
 from cellsift.app.open_run import OpenRun
 from cellsift.app.replies import Asked, reply
@@ -15,7 +16,7 @@ from cellsift.commands.cut.cut import cut
 from cellsift.core.errors import InputError
 from cellsift.recipes.load import load_clustering
 
-_GROUP, _VERSUS = 1, 2
+_IN_A, _IN_B = 1, 2
 
 
 class _Genes(Asked):
@@ -24,7 +25,8 @@ class _Genes(Asked):
 
 class _Sides(Asked):
     sides: Base64Bytes
-    """A byte for each cell, with a bit for each side."""
+    """A byte for each cell, in the page's order, with a bit for each side."""
+    are_conditions: bool = False
 
 
 class _Change(Asked):
@@ -95,10 +97,13 @@ def run_routes(workspace: Workspace) -> Blueprint:
 
     @routes.post("/compare")
     def compare() -> Response:
-        run, sides = opened(), np.frombuffer(_Sides.now().sides, np.uint8)
-        if len(sides) != len(run.matrix.order):
+        run, asked = opened(), _Sides.now()
+        if len(asked.sides) != len(run.matrix.order):
             abort(409, "The run has changed. Reload the page.")
-        return reply(run.compared(sides & _GROUP > 0, sides & _VERSUS > 0))
+        sides = np.zeros(len(run.result.cells), np.uint8)
+        sides[run.matrix.order] = np.frombuffer(asked.sides, np.uint8)
+        a, b = sides & _IN_A > 0, sides & _IN_B > 0
+        return reply(compared(run.result, run.matrix.values().cells, a, b, asked.are_conditions))
 
     @routes.post("/edit")
     def edit() -> Response:

@@ -44,8 +44,11 @@ def serve(
         raise InputError("the port must be from 0 to 65535.")
     named = [path for path in (run, *(data or ())) if path]
     workspace, guard = Workspace(Folders(folders, named), run, data), Guard()
-    if run and (lack := workspace.opened(run.resolve()).matrix.lack):
-        print(f"Notice: {lack}", file=sys.stderr)
+    if run:
+        opened = workspace.opened(run.resolve())
+        threading.Thread(target=opened.overview, daemon=True).start()  # while the browser starts
+        if opened.matrix.lack:
+            print(f"Notice: {opened.matrix.lack}", file=sys.stderr)
     server = listening(workspace, guard, port)
     address = f"http://{_LOOPBACK}:{server.effective_port}/"
     print(f"cellsift is at {address}?token={guard.token}\nPress Ctrl+C to stop.", flush=True)

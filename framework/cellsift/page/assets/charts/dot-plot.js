@@ -12,6 +12,7 @@ const KEY_WIDTH = 270;
 const KEY_HEIGHT = 58;
 
 const radius = (fraction) => LARGEST_RADIUS * Math.sqrt(fraction);
+const backing = (width, height) => svg("rect", { width, height, fill: "white" });
 
 // Each of `genes` has a `name`, and `fractions` and `means` with an entry for each of `rows`.
 export function dotPlot({ rows, genes }, { asHeatMap = false, longestName, onGene }) {
@@ -30,15 +31,20 @@ export function dotPlot({ rows, genes }, { asHeatMap = false, longestName, onGen
       if (asHeatMap) return svg("rect", { x: -COLUMN / 2, y: row * ROW, width: COLUMN, height: ROW, fill }, facts);
       return fraction > 0.005 && svg("circle", { cy: (row + 0.5) * ROW, r: radius(fraction), fill }, facts);
     };
+    return moved((index + 0.5) * COLUMN, 0, rows.map(mark));
+  }
+
+  function heading(gene, index) {
     const look = { transform: "rotate(-90)", "font-style": "italic", class: "link", onclick: () => onGene(gene.name) };
-    return moved((index + 0.5) * COLUMN, 0, text(6, 0, labels[index], look), rows.map(mark));
+    return moved(names.width + (index + 0.5) * COLUMN, top, text(6, 0, labels[index], look));
   }
 
   const guides = rows.map((_, row) => line(0, (row + 0.5) * ROW, width, (row + 0.5) * ROW, "#f0f2f5"));
   const fullWidth = Math.max(names.width + width + 4, KEY_WIDTH);
   return drawing(asHeatMap ? "Heat map" : "Dot plot", fullWidth, top + height + KEY_HEIGHT,
-    moved(0, top, names.shapes),
     moved(names.width, top, guides, genes.map(column)),
+    svg("g", { class: "stays-left" }, backing(names.width, top + height), moved(0, top, names.shapes)),
+    svg("g", { class: "stays-top" }, backing(fullWidth, top), genes.map(heading)),
     moved(Math.min(names.width, fullWidth - KEY_WIDTH), top + height + 16, colourKey(), !asHeatMap && sizeKey()),
   );
 }

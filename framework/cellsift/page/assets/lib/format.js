@@ -25,9 +25,12 @@ export function fileSize(bytes) {
   return `${rounded(bytes / 1000 ** power)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
+// The middle goes, since the names of related clusters differ at their ends.
 export function shortened(text, length) {
   const letters = [...text];
-  return letters.length > length ? `${letters.slice(0, length - 1).join("")}…` : text;
+  if (letters.length <= length) return text;
+  const tail = Math.floor(length / 3);
+  return `${letters.slice(0, length - tail - 1).join("").trimEnd()}…${letters.slice(letters.length - tail).join("")}`;
 }
 
 // The commands' messages begin in lower case, to follow "cellsift: ".

@@ -7,7 +7,7 @@ import { geneCalled } from "cellsift/data/catalogue.js";
 import { columnAt, valuesOf } from "cellsift/data/cells.js";
 import { clamp, quantiles, range } from "cellsift/lib/numbers.js";
 import { awaited, computed } from "cellsift/lib/signals.js";
-import { SIDE_COLOURS, sideCodes, sideTitles } from "cellsift/run/compare.js";
+import { IN_A, IN_B, SIDE_COLOURS, sideCodes, sideTitles } from "cellsift/compare/sides.js";
 import { cellCodes, colourBy, cut, cutCodes, run } from "cellsift/run/state.js";
 
 const SHADES = 64;
@@ -45,7 +45,7 @@ const AT_ONCE = {
   },
   sides() {
     const [a, b] = sideTitles();
-    const labels = [`A: ${a ?? "not chosen"}`, `B: ${b}`, ...(sideCodes.value.includes(3) ? ["In both"] : [])];
+    const labels = [`A: ${a}`, `B: ${b}`, ...(sideCodes.value.includes(IN_A | IN_B) ? ["In both"] : [])];
     return { title: "Comparison", codes: sideCodes.value, labels, colours: [...SIDE_COLOURS, "#1b2430"] };
   },
 };

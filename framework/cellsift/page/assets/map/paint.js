@@ -32,7 +32,7 @@ export function paint(canvas, view, { codes, colours }, selected, density) {
 
 // Smaller for more cells, and larger as they are spread out.
 function dotRadius({ unit, panels }, cells) {
-  return clamp((0.2 * unit) / Math.sqrt(cells / panels.length), 0.55, 4);
+  return clamp((0.0875 * unit) / (cells / panels.length) ** 0.4, 0.55, 4);
 }
 
 // The offsets of a dot's pixels from its centre.

@@ -14,6 +14,12 @@ export function figure(title, drawing, { name = title, caption, tools } = {}) {
   return h("figure",
     h(".heading", h("h3", title), tools, saveButtons(name, () => svgText(drawing))),
     caption && h("figcaption.hint", caption),
-    h(".drawing", drawing),
+    h(".drawing", { onscroll: noteScrolling }, drawing),
   );
+}
+
+// The style sheet then keeps a wide drawing's labels in sight.
+function noteScrolling({ target }) {
+  target.style.setProperty("--scrolled-x", `${target.scrollLeft}px`);
+  target.style.setProperty("--scrolled-y", `${target.scrollTop}px`);
 }

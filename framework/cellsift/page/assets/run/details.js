@@ -6,7 +6,7 @@ import { counted, percent, whole } from "cellsift/lib/format.js";
 import { sum } from "cellsift/lib/numbers.js";
 import { button, hint, notice, swatch } from "cellsift/parts/controls.js";
 import { table } from "cellsift/parts/table.js";
-import { compareButton, sideButtons } from "cellsift/run/compare.js";
+import { compareButton, sideButtons } from "cellsift/compare/sides.js";
 import { canEdit, edit } from "cellsift/run/editing.js";
 import { groupDetails } from "cellsift/run/group-details.js";
 import { splitDetails } from "cellsift/run/split-details.js";
@@ -52,7 +52,7 @@ function severalGroups(groups) {
     h("header", h("h2", counted(groups.length, "group")), hint(counted(sum(groups.map((group) => group.cells)), "cell"))),
     h("ul.members", groups.map((group) => h("li", swatch(group.colour), group.name))),
     h(".actions.on-screen",
-      isPair ? compareButton("Compare them", groups.slice(0, 1), groups.slice(1)) : sideButtons(),
+      isPair ? compareButton("Compare them", ...groups) : sideButtons(),
       canEdit() && [button("Merge", () => edit("merge", groups)), button("Drop", () => edit("drop", groups))],
     ),
     isPair && splitDetails("Where they part in the tree", groups[0].joinWith(groups[1])),

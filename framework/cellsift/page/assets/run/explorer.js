@@ -1,5 +1,6 @@
 // The screen of a run: the cut and its clusters on the left, a tab in the middle, details on the right.
 
+import { comparePanel } from "cellsift/compare/panel.js";
 import { source } from "cellsift/data/source.js";
 import { h } from "cellsift/lib/dom.js";
 import { counted } from "cellsift/lib/format.js";
@@ -8,7 +9,6 @@ import { effect, signal } from "cellsift/lib/signals.js";
 import { mapTab } from "cellsift/map/map-tab.js";
 import { banner, choiceButtons } from "cellsift/parts/controls.js";
 import { clusterList } from "cellsift/run/cluster-list.js";
-import { comparePanel } from "cellsift/run/compare.js";
 import { cutControl } from "cellsift/run/cut-control.js";
 import { details } from "cellsift/run/details.js";
 import { editControls, editStatus } from "cellsift/run/editing.js";

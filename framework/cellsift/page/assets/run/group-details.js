@@ -10,7 +10,7 @@ import { awaited } from "cellsift/lib/signals.js";
 import { button, hint, notice, swatch } from "cellsift/parts/controls.js";
 import { figure } from "cellsift/parts/figure.js";
 import { table } from "cellsift/parts/table.js";
-import { compareButton } from "cellsift/run/compare.js";
+import { compareButton } from "cellsift/compare/sides.js";
 import { editButtons } from "cellsift/run/editing.js";
 import { expressionIn, geneLink, geneLinks } from "cellsift/run/genes.js";
 import { qualityOf, sampleCounts, sampleParts } from "cellsift/run/quality-tab.js";
@@ -28,7 +28,7 @@ export function groupDetails(group) {
   const size = `${counted(group.cells, "cell")} · ${percent(group.cells / root.cells)}`;
   return [
     h("header", h("h2", swatch(group.colour), group.name), hint([idOf(group) && `Cluster ${idOf(group)}`, size].filter(Boolean).join(" · "))),
-    h(".actions.on-screen", editButtons(group), group !== root && compareButton("Compare", [group], null), ownMapButton(group)),
+    h(".actions.on-screen", editButtons(group), group !== root && compareButton("Compare", group), ownMapButton(group)),
     group.caution && notice(`Caution: ${group.caution}.`),
     isAboveTheCut && splitDetails("Why it is split", group),
     whyTheName(group),

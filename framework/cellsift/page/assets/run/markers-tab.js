@@ -13,6 +13,7 @@ import { markerColumns } from "cellsift/run/group-details.js";
 import { asRows, cut, idOf, showGene } from "cellsift/run/state.js";
 
 const USUAL_GENES = 34;
+const SPARE_MARKERS = 3;
 const MOST_GENES = 150;
 
 const typed = signal("");
@@ -20,11 +21,20 @@ const form = signal("Dot plot");
 
 const expression = awaited(async () => {
   const { groups } = cut.value;
-  const each = clamp(Math.floor(USUAL_GENES / groups.length), 1, 8);
-  const markers = groups.flatMap((group) => group.markers.slice(0, each).map((marker) => marker.gene));
-  const names = typed.value.match(/[^\s,;]+/g) ?? markers;
+  const names = typed.value.match(/[^\s,;]+/g) ?? bestMarkers(groups);
   return { groups, isCutShort: names.length > MOST_GENES, ...(await expressionIn(groups, names.slice(0, MOST_GENES))) };
 });
+
+// For each group, the best that no earlier group has taken.
+function bestMarkers(groups) {
+  const each = clamp(Math.floor(USUAL_GENES / groups.length), 1, 8);
+  const taken = new Set();
+  for (const { markers } of groups) {
+    const free = markers.slice(0, each + SPARE_MARKERS).filter(({ gene }) => !taken.has(gene));
+    for (const { gene } of free.slice(0, each)) taken.add(gene);
+  }
+  return [...taken];
+}
 
 export const prepareMarkers = () => expression.value;
 

@@ -1,0 +1,42 @@
+// Two values of a metadata column, compared within the selected cells.
+
+import { selectedSide, showSides } from "cellsift/compare/sides.js";
+import { columnAt } from "cellsift/data/cells.js";
+import { h } from "cellsift/lib/dom.js";
+import { awaited, signal } from "cellsift/lib/signals.js";
+import { button, field, hint, option } from "cellsift/parts/controls.js";
+import { run, selectedCells } from "cellsift/run/state.js";
+
+const MOST_VALUES = 100;
+
+export function conditionsForm() {
+  const isCondition = ([, { section, values }]) => section === "Metadata" && values > 1 && values <= MOST_VALUES;
+  const offered = [...run.value.columns.entries()].filter(isCondition).sort(([, a], [, b]) => a.values - b.values);
+  if (!offered.length) return null;
+  const chosen = signal(offered[0][0]);
+  const column = awaited(() => columnAt(chosen.value));
+  const onchange = (event) => (chosen.value = Number(event.target.value));
+  return h("details.conditions",
+    h("summary", "Conditions within the selection"),
+    field("Column", h("select", { onchange }, offered.map(([index, { name }]) => option(index, name)))),
+    () => column.value && valueMenus(column.value),
+  );
+}
+
+function valueMenus({ categories, codes }) {
+  const menu = (first) => h("select", { value: String(first) }, categories.map((name, index) => option(index, name)));
+  const [a, b] = [menu(1), menu(0)];
+  function side({ selectedIndex }) {
+    const { title, cells } = selectedSide();
+    const isInside = (code, cell) => cells[cell] > 0 && code === selectedIndex + 1;
+    return { title: `${title}, ${categories[selectedIndex]}`, cells: codes.map(isInside) };
+  }
+  const compare = () => showSides({ A: side(a), B: side(b), areConditions: true });
+  return [
+    h(".fields", field("Value for A", a), field("Value for B", b)),
+    h(".actions",
+      button("Compare conditions", compare, { disabled: () => !selectedCells.value }),
+      () => !selectedCells.value && hint("Select a cluster first."),
+    ),
+  ];
+}
