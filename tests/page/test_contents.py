@@ -1,8 +1,10 @@
 """What goes into report.html."""
 
+import re
 import string
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cellsift
@@ -26,6 +28,24 @@ def test_the_evidence_of_a_split_is_that_of_its_cells(blood):
         assert best[share] == pytest.approx(detected[cells].mean(), abs=1e-3)
     odds = result.nodes.set_index("node")["log_odds"][first["node"]]
     assert f"{min(1 / (1 + np.exp(-odds)), 0.99):.0%}" in groups[-1]["split"]["evidence"][0]
+
+
+def test_a_recursions_split_says_why_and_odd_columns_are_shown():
+    adata = simulated(300, 2)
+    adata.obs["tags"] = [["a"], ["b", "c"]] * 150
+    adata.obs["donor"] = pd.Categorical([10, 9] * 150)
+    result = cellsift.run(adata, "arbol", set={"tiers.max_depth": 1}, report=False)
+    data = page_data(cellsift.report_page(result, color_by=["tags", "donor"]))
+    split = data["overview"]["groups"][-1]["split"]
+    assert re.search(r"resolution [\d.]+, .* have \d+ and \d+ genes", " ".join(split["evidence"]))
+    assert len(split["recorded"]["silhouettes"]) > 1
+    shown = [
+        part["categories"]
+        for key, part in data.items()
+        if key.startswith("column") and "categories" in part
+    ]
+    assert ["9", "10"] in shown
+    assert ["['a']", "['b', 'c']"] in shown
 
 
 def test_a_small_page_holds_named_genes_and_markers_first(adata):

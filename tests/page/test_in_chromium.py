@@ -190,7 +190,6 @@ def test_from_cell_ranger_folders_to_a_corrected_run(browser, tmp_path, cli):
         cluster_row(page, 1).locator(".tick").click()
         button(page, "Merge").click()
         expect(page.locator("h1")).to_have_text("3 clusters in 400 cells")
-        cluster_row(page, 0).click()
         button(page, "Rename").click()
         page.get_by_label("Name", exact=True).fill(NAME)
         page.keyboard.press("Enter")
@@ -281,6 +280,7 @@ def test_the_trees_of_a_recursion(browser, tmp_path):
         expect(page.locator(".panel")).to_contain_text("tier 2 is the deepest")
         nodes.nth(1).press("Enter")
         expect(page.locator('[aria-label="Principal components"] rect')).to_have_count(50)
+        expect(page.locator(".panel")).to_contain_text("are the two sides of one split")
         button(page, "Its own map").click()
         expect(page.locator(".plot text")).to_have_count(2)
         assert len(map_colours(page, "Clusters")) == 2

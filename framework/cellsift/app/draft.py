@@ -41,11 +41,10 @@ class Draft:
 
     def shown(self) -> Overview:
         if self._shown is None:
-            self._shown = self._parent
             try:
-                self._resume()
+                self._shown = self._resumed()
             except InputError as error:
-                self._obstacle = str(error)
+                self._shown, self._obstacle = self._parent, str(error)
         return self._shown
 
     def contents(self) -> Json:
@@ -98,8 +97,8 @@ class Draft:
         shutil.move(self._file, output / EDITS_FILE)
         self._replay([])
 
-    def _resume(self) -> None:
-        """Take up the edits of an earlier sitting."""
+    def _resumed(self) -> Overview:
+        """The run after the edits of an earlier sitting."""
         parent = self._parent.result
         if "mapped_onto" in parent.run:
             raise InputError("These cells were mapped. Edit the run that they were mapped onto.")
@@ -107,16 +106,17 @@ class Draft:
             raise InputError(self._matrix.lack)
         self._folders.check_recipe(load_clustering(parent.recipe))
         if not self._folders.checked(self._file).exists():
-            return
+            return self._parent
         try:
             stored = load_edits(self._file)
             for edit in stored.edits:
                 if edit.recipe or edit.set or edit.refine:  # they may name any file
                     raise InputError("`recipe`, `set` and `refine` are for cellsift curate.")
             edits = stored.model_dump(mode="json", exclude_none=True)["edits"]
-            self._shown, self.edits = self._curated(stored.run, edits), edits
+            shown, self.edits = self._curated(stored.run, edits), edits
         except InputError as error:
             raise InputError(f"Mend or remove {self._file}, and start again: {error}") from error
+        return shown
 
     def _replay(self, edits: list[Json]) -> None:
         shown = self._curated(self._parent.result.run["id"], edits) if edits else self._parent

@@ -15,7 +15,7 @@ from cellsift.core.errors import InputError
 from cellsift.core.lazy import sparse
 from cellsift.core.matrix import Matrix
 from cellsift.core.parallel import workers
-from cellsift.core.rows import Rows, SparseRows
+from cellsift.core.rows import Rows
 from cellsift.io.packing import MOST_VALUES_HELD
 from cellsift.io.scan import held_if_small
 from cellsift.page.cell_columns import shuffled_cells
@@ -55,7 +55,7 @@ class RunMatrix:
         self.order = shuffled_cells(result, np.random.default_rng(0))
         """The order in which the page has the cells."""
         for other in related:
-            if other._values and other._values.cells.checksum == result.run["input"]["checksum"]:
+            if other._values and _input_of(other._result) == _input_of(result):
                 self._data = self._data or other._values.cells
         self.lack = self._why_unavailable(folders)
         """Why it cannot be read, and what the page must then do without."""
@@ -94,12 +94,16 @@ class RunMatrix:
         source = cells.counts.source
         logged = logged_values(self._result, cells, source.cells_per_gene > 0)
         fitting = np.cumsum(source.genes_per_cell[self.order]) <= _VALUES_IN_A_SAMPLE
-        if fitting.all() or (isinstance(source.rows, SparseRows) and source.rows.in_memory):
+        if fitting.all() or (logged.in_memory):
             return Values(cells, logged, logged, self.order)
         sample = self.order[fitting]
         wanted = np.isin(np.arange(len(source.totals)), sample)
         held = replace(source, rows=held_if_small(_SomeRows(source.rows, wanted)))
         return Values(cells, logged, replace(logged, source=held), sample)
+
+
+def _input_of(result: Result) -> list[object]:
+    return [result.run["input"][name] for name in ("checksum", "scale", "layer")]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The values of single cells, other than genes: their places, their leaves and their columns."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,7 +84,17 @@ def categories_of(values: Any, most: int) -> list[str]:
     common = counts[counts > 0].index[:most]
     has_order = common.dtype.kind in "fiub" or getattr(common.dtype, "ordered", False)
     texts = (common.sort_values() if has_order else common).astype("string").unique()
-    return list(texts) if has_order else sorted(texts)
+    return list(texts) if has_order else sorted(texts, key=_with_padded_numbers)
+
+
+def _with_padded_numbers(text: str) -> str:
+    """So that P2 sorts before P10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
+
+
+def _hashable(values: Any) -> Any:
+    """A column of objects may hold lists."""
+    return values.astype("string") if values.dtype == object else values
 
 
 def cell_columns(result: Result) -> list[CellColumn]:
@@ -92,7 +103,7 @@ def cell_columns(result: Result) -> list[CellColumn]:
     titles = {**phrases()["scores"], "score": "Assignment score", "status": "Status"}
     scored = [name for name in result.run.get("cell_scores", ()) if name not in QUALITY]
     metadata = [
-        CellColumn(str(name), "Metadata", values, name == sample)
+        CellColumn(str(name), "Metadata", _hashable(values), name == sample)
         for name, values in result.metadata.items()
     ]
     quality = [

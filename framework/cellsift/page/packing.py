@@ -51,6 +51,11 @@ def as_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain)
 
 
+def without_nan(value: Any) -> Any:
+    """With None for the numbers that JSON lacks, which a stage may have recorded."""
+    return json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
+
+
 def size_of(value: Any) -> int:
     return len(as_json(value))
 

@@ -6,7 +6,7 @@ from cellsift.core.hierarchy import LEVELS
 from cellsift.core.tree import ROOT
 from cellsift.page.groups import Groups
 from cellsift.page.methods import steps_that_ran
-from cellsift.page.packing import Json
+from cellsift.page.packing import Json, without_nan
 from cellsift.page.phrases import phrases, sentences_on
 from cellsift.page.telling_genes import TellingGenes
 from cellsift.results.result import Result
@@ -53,7 +53,7 @@ class Splits:
                 self.telling.between(second, first, _GENES_OF_A_SIDE),
             ],
             "recorded": {
-                name: recorded[name]
+                name: without_nan(recorded[name])
                 for name in _DRAWN_DIAGNOSTICS
                 if name in recorded and node == group
             },

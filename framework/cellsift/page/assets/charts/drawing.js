@@ -17,7 +17,11 @@ const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 export function drawing(label, width, height, ...contents) {
   const size = { width: Math.ceil(width), height: Math.ceil(height) };
   const look = { "font-family": FONT, "font-size": 12, fill: INK };
-  return svg("svg", { ...size, viewBox: `0 0 ${size.width} ${size.height}`, ...look, "aria-label": label }, contents);
+  return svg(
+    "svg",
+    { ...size, viewBox: `0 0 ${size.width} ${size.height}`, ...look, "aria-label": label },
+    contents,
+  );
 }
 
 export function textWidth(content, weight = "normal") {
@@ -25,14 +29,16 @@ export function textWidth(content, weight = "normal") {
   return ruler.measureText(content).width;
 }
 
-export const text = (x, y, content, look = {}) => svg("text", { x, y, dy: "0.35em", ...look }, content);
+export const text = (x, y, content, look = {}) =>
+  svg("text", { x, y, dy: "0.35em", ...look }, content);
 
 export const note = (x, y, content, anchor = "start") =>
   text(x, y, content, { "font-size": 11, fill: MUTED, "text-anchor": anchor });
 
 export const line = (x1, y1, x2, y2, stroke = RULE) => svg("line", { x1, y1, x2, y2, stroke });
 
-export const moved = (x, y, ...contents) => svg("g", { transform: `translate(${x} ${y})` }, contents);
+export const moved = (x, y, ...contents) =>
+  svg("g", { transform: `translate(${x} ${y})` }, contents);
 
 export const tooltip = (content) => svg("title", content);
 
@@ -43,27 +49,42 @@ export function scale(low, high, from, to, count = 4) {
   const unit = 10 ** Math.floor(Math.log10(span / count));
   const step = [1, 2, 5, 10].find((factor) => factor * unit >= span / count) * unit;
   const first = Math.ceil(low / step);
-  place.ticks = range(Math.floor((low + span) / step) - first + 1).map((index) => (first + index) * step);
+  place.ticks = range(Math.floor((low + span) / step) - first + 1).map(
+    (index) => (first + index) * step,
+  );
   return place;
 }
 
 export function verticalGrid(x, top, bottom, label = rounded) {
-  return x.ticks.map((tick) => [line(x(tick), top, x(tick), bottom), note(x(tick), bottom + 11, label(tick), "middle")]);
+  return x.ticks.map((tick) => [
+    line(x(tick), top, x(tick), bottom),
+    note(x(tick), bottom + 11, label(tick), "middle"),
+  ]);
 }
 
 export function horizontalGrid(y, left, right) {
-  return y.ticks.map((tick) => [line(left, y(tick), right, y(tick)), note(left - 6, y(tick), rounded(tick), "end")]);
+  return y.ticks.map((tick) => [
+    line(left, y(tick), right, y(tick)),
+    note(left - 6, y(tick), rounded(tick), "end"),
+  ]);
 }
 
 // A column of groups' names beside their colours, one to a row.
 export function rowNames(rows, longest = LONGEST_NAME) {
   const names = rows.map((row) => shortened(row.label, longest));
   const width = highest(names.map((name) => textWidth(name, "bold"))) + 22;
-  const shapes = rows.map((row, index) => moved(0, (index + 0.5) * ROW,
-    tooltip(row.label),
-    text(width - 20, 0, names[index], { "text-anchor": "end", "font-weight": row.isSelected ? "bold" : null }),
-    svg("circle", { cx: width - 11, r: 4, fill: row.colour }),
-  ));
+  const shapes = rows.map((row, index) =>
+    moved(
+      0,
+      (index + 0.5) * ROW,
+      tooltip(row.label),
+      text(width - 20, 0, names[index], {
+        "text-anchor": "end",
+        "font-weight": row.isSelected ? "bold" : null,
+      }),
+      svg("circle", { cx: width - 11, r: 4, fill: row.colour }),
+    ),
+  );
   return { width, shapes };
 }
 

@@ -10,21 +10,37 @@ import { run, selectedCells } from "cellsift/run/state.js";
 const MOST_VALUES = 100;
 
 export function conditionsForm() {
-  const isCondition = ([, { section, values }]) => section === "Metadata" && values > 1 && values <= MOST_VALUES;
-  const offered = [...run.value.columns.entries()].filter(isCondition).sort(([, a], [, b]) => a.values - b.values);
+  const isCondition = ([, { section, values }]) =>
+    section === "Metadata" && values > 1 && values <= MOST_VALUES;
+  const offered = [...run.value.columns.entries()]
+    .filter(isCondition)
+    .sort(([, a], [, b]) => a.values - b.values);
   if (!offered.length) return null;
   const chosen = signal(offered[0][0]);
   const column = awaited(() => columnAt(chosen.value));
   const onchange = (event) => (chosen.value = Number(event.target.value));
-  return h("details.conditions",
+  return h(
+    "details.conditions",
     h("summary", "Conditions within the selection"),
-    field("Column", h("select", { onchange }, offered.map(([index, { name }]) => option(index, name)))),
+    field(
+      "Column",
+      h(
+        "select",
+        { onchange },
+        offered.map(([index, { name }]) => option(index, name)),
+      ),
+    ),
     () => column.value && valueMenus(column.value),
   );
 }
 
 function valueMenus({ categories, codes }) {
-  const menu = (first) => h("select", { value: String(first) }, categories.map((name, index) => option(index, name)));
+  const menu = (first) =>
+    h(
+      "select",
+      { value: String(first) },
+      categories.map((name, index) => option(index, name)),
+    );
   const [a, b] = [menu(1), menu(0)];
   function side({ selectedIndex }) {
     const { title, cells } = selectedSide();
@@ -34,7 +50,8 @@ function valueMenus({ categories, codes }) {
   const compare = () => showSides({ A: side(a), B: side(b), areConditions: true });
   return [
     h(".fields", field("Value for A", a), field("Value for B", b)),
-    h(".actions",
+    h(
+      ".actions",
       button("Compare conditions", compare, { disabled: () => !selectedCells.value }),
       () => !selectedCells.value && hint("Select a cluster first."),
     ),

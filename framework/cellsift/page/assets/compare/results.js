@@ -26,7 +26,10 @@ const SHOWN = {
 
 const outcome = awaited(async () => {
   const bytes = new TextDecoder("latin1").decode(sideCodes.value);
-  const answer = await post("run/compare", { sides: btoa(bytes), are_conditions: sides.value.areConditions });
+  const answer = await post("run/compare", {
+    sides: btoa(bytes),
+    are_conditions: sides.value.areConditions,
+  });
   return { ...answer, rows: await unpackJson(answer.rows) };
 });
 
@@ -34,14 +37,31 @@ export function results() {
   if (outcome.pending) return waiting("Testing every gene…");
   if (outcome.error) return failure(outcome.error);
   const { columns, rows, notices, samples } = outcome.value;
-  const genes = rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index]])));
-  const higher = (sign) => genes.filter((gene) => gene.significant && Math.sign(gene.log2fc) === sign).length;
+  const genes = rows.map((row) =>
+    Object.fromEntries(columns.map((name, index) => [name, row[index]])),
+  );
+  const higher = (sign) =>
+    genes.filter((gene) => gene.significant && Math.sign(gene.log2fc) === sign).length;
   const name = sideTitles().join(" versus ");
-  const method = samples ? `Tested on the sums of ${samples.join(" and ")} samples.` : "Tested on the cells' ranks.";
+  const method = samples
+    ? `Tested on the sums of ${samples.join(" and ")} samples.`
+    : "Tested on the cells' ranks.";
   return [
-    h("p", { role: "status" }, h("b", counted(higher(1), "gene")), " higher in A, and ", h("b", whole(higher(-1))), " in B."),
+    h(
+      "p",
+      { role: "status" },
+      h("b", counted(higher(1), "gene")),
+      " higher in A, and ",
+      h("b", whole(higher(-1))),
+      " in B.",
+    ),
     hint([method, RULE, ...notices].join(" ")),
     figure("Volcano plot", volcanoPlot(genes, SIDE_COLOURS, showGene), { name }),
-    table({ title: "Genes", name, rows, columns: columns.map((each) => ({ name: each, hidden: !SHOWN[each], ...SHOWN[each] })) }),
+    table({
+      title: "Genes",
+      name,
+      rows,
+      columns: columns.map((each) => ({ name: each, hidden: !SHOWN[each], ...SHOWN[each] })),
+    }),
   ];
 }

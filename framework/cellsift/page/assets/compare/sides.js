@@ -3,7 +3,14 @@
 import { source } from "cellsift/data/source.js";
 import { computed, signal } from "cellsift/lib/signals.js";
 import { button } from "cellsift/parts/controls.js";
-import { cellCodes, clearSelection, colourBy, run, selection, sidePanel } from "cellsift/run/state.js";
+import {
+  cellCodes,
+  clearSelection,
+  colourBy,
+  run,
+  selection,
+  sidePanel,
+} from "cellsift/run/state.js";
 
 export const SIDE_COLOURS = ["#d55e00", "#0072b2"];
 export const [IN_A, IN_B] = [1, 2];
@@ -12,7 +19,10 @@ export const [IN_A, IN_B] = [1, 2];
 // With `areConditions`, the samples are the replicates.
 export const sides = signal({ A: null, B: null, areConditions: false });
 
-export const sideTitles = () => [sides.value.A?.title ?? "Not chosen", sides.value.B?.title ?? "All other cells"];
+export const sideTitles = () => [
+  sides.value.A?.title ?? "Not chosen",
+  sides.value.B?.title ?? "All other cells",
+];
 
 // For each cell, a bit for each side that it is on.
 export const sideCodes = computed(() => {
@@ -33,18 +43,22 @@ export function showSides(chosen) {
 }
 
 function sideOf({ groups, title, cells }) {
-  return cells ? { title, cells } : { title: groups.map((group) => group.name).join(" + "), cells: cellCodes(groups) };
+  return cells
+    ? { title, cells }
+    : { title: groups.map((group) => group.name).join(" + "), cells: cellCodes(groups) };
 }
 
 export const selectedSide = () => sideOf(selection.value);
 
 // Without `other`, against all other cells.
 export function compareButton(label, group, other) {
-  const compare = () => showSides({ A: sideOf({ groups: [group] }), B: other ? sideOf({ groups: [other] }) : null });
+  const compare = () =>
+    showSides({ A: sideOf({ groups: [group] }), B: other ? sideOf({ groups: [other] }) : null });
   return canCompare() && button(label, compare);
 }
 
 export function sideButtons() {
-  const setter = (letter) => button(`Set as ${letter}`, () => showSides({ [letter]: selectedSide() }));
+  const setter = (letter) =>
+    button(`Set as ${letter}`, () => showSides({ [letter]: selectedSide() }));
   return canCompare() && ["A", "B"].map(setter);
 }

@@ -3,7 +3,11 @@
 import { source } from "cellsift/data/source.js";
 import { unpackJson } from "cellsift/data/unpack.js";
 
-const keyOf = (name) => name.trim().toUpperCase().replace(/^(ENS[A-Z]*G\d+)\.\d+$/, "$1");
+const keyOf = (name) =>
+  name
+    .trim()
+    .toUpperCase()
+    .replace(/^(ENS[A-Z]*G\d+)\.\d+$/, "$1");
 
 let loading;
 
@@ -34,7 +38,9 @@ function indexed(namesByGene) {
     const isAlias = (key) => key !== keyOf(byKey.get(key).name);
     const rank = (key) => (key === start ? 0 : key.length + 100 * isAlias(key));
     const keys = start ? [...byKey.keys()].filter((key) => key.startsWith(start)) : [];
-    const ranked = keys.map((key) => [rank(key), key]).sort((a, b) => a[0] - b[0] || (a[1] < b[1] ? -1 : 1));
+    const ranked = keys
+      .map((key) => [rank(key), key])
+      .sort((a, b) => a[0] - b[0] || (a[1] < b[1] ? -1 : 1));
     const found = new Map();
     for (const [, key] of ranked) {
       const gene = byKey.get(key);

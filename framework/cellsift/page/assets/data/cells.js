@@ -33,4 +33,7 @@ export const columnAt = remembered(async (index) => {
 });
 
 // Of a large run, these are of only the first cells, which are a random sample.
-export const valuesOf = remembered((gene) => source.gene(gene), (gene) => gene.position);
+export const valuesOf = remembered(
+  (gene) => source.gene(gene),
+  (gene) => gene.position,
+);

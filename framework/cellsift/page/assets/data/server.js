@@ -20,7 +20,9 @@ export function post(path, body = {}) {
 async function answerTo(path, query, options) {
   const parameters = new URLSearchParams({ token, run: runFolder, ...query });
   const response = await fetch(`${path}?${parameters}`, options).catch(() => {
-    throw new Error("cellsift view does not answer. Start it again, and open the address that it prints.");
+    throw new Error(
+      "cellsift view does not answer. Start it again, and open the address that it prints.",
+    );
   });
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);

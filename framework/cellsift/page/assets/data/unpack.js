@@ -16,7 +16,8 @@ export async function unpackCodes({ width, bytes }) {
   const codes = new Uint32Array(planes.length / width);
   for (let plane = 0; plane < width; plane++) {
     const start = plane * codes.length;
-    for (let index = 0; index < codes.length; index++) codes[index] |= planes[start + index] << (8 * plane);
+    for (let index = 0; index < codes.length; index++)
+      codes[index] |= planes[start + index] << (8 * plane);
   }
   return codes;
 }
@@ -49,5 +50,10 @@ export async function unpackSums({ genes, ...packed }) {
   const [fractions, means] = await Promise.all([packed.fractions, packed.means].map(unpackNumbers));
   const leaves = fractions.length / genes.length;
   const ofGene = (table, row) => table.subarray(row * leaves, (row + 1) * leaves);
-  return new Map(genes.map((gene, row) => [gene, { fractions: ofGene(fractions, row), means: ofGene(means, row) }]));
+  return new Map(
+    genes.map((gene, row) => [
+      gene,
+      { fractions: ofGene(fractions, row), means: ofGene(means, row) },
+    ]),
+  );
 }

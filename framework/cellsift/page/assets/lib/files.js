@@ -32,7 +32,8 @@ export async function savePng(name, text) {
   download(name, "png", await canvas.convertToBlob());
 }
 
-export const svgText = (element) => new XMLSerializer().serializeToString(element).replace(NOT_IN_XML, "");
+export const svgText = (element) =>
+  new XMLSerializer().serializeToString(element).replace(NOT_IN_XML, "");
 
 export const svgAddress = (text) => URL.createObjectURL(svgFile(text));
 

@@ -30,7 +30,10 @@ export function shortened(text, length) {
   const letters = [...text];
   if (letters.length <= length) return text;
   const tail = Math.floor(length / 3);
-  return `${letters.slice(0, length - tail - 1).join("").trimEnd()}…${letters.slice(letters.length - tail).join("")}`;
+  return `${letters
+    .slice(0, length - tail - 1)
+    .join("")
+    .trimEnd()}…${letters.slice(letters.length - tail).join("")}`;
 }
 
 // The commands' messages begin in lower case, to follow "cellsift: ".

@@ -82,14 +82,23 @@ export function awaited(load) {
       latest = result.value;
       outcome.value = result;
     };
-    load().then((value) => settle({ value }), (error) => settle({ error }));
+    load().then(
+      (value) => settle({ value }),
+      (error) => settle({ error }),
+    );
     return outcome;
   });
   const field = (name) => attempt.value.value[name];
   return {
-    get value() { return field("value"); },
-    get error() { return field("error"); },
-    get pending() { return Boolean(field("pending")); },
+    get value() {
+      return field("value");
+    },
+    get error() {
+      return field("error");
+    },
+    get pending() {
+      return Boolean(field("pending"));
+    },
   };
 }
 

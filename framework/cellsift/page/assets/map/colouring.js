@@ -14,30 +14,46 @@ const SHADES = 64;
 const RAMP = range(SHADES).map((shade) => rampColour(shade / (SHADES - 1)));
 const CELLS_FOR_THE_RANGE = 50_000;
 
-const byGroups = (title, groups, codes = cellCodes(groups)) =>
-  ({ title, groups, codes, labels: groups.map((group) => group.name), colours: groups.map((group) => group.colour) });
+const byGroups = (title, groups, codes = cellCodes(groups)) => ({
+  title,
+  groups,
+  codes,
+  labels: groups.map((group) => group.name),
+  colours: groups.map((group) => group.colour),
+});
 
 // The extremes are clipped, so that one odd cell does not wash out the rest.
 function byNumbers(title, numbers, { isGene = false } = {}) {
   const isShaded = isGene ? (value) => value > 0 : Number.isFinite;
-  const [least, high] = quantiles(numbers.subarray(0, CELLS_FOR_THE_RANGE).filter(isShaded), [0.005, 0.995]);
+  const [least, high] = quantiles(
+    numbers.subarray(0, CELLS_FOR_THE_RANGE).filter(isShaded),
+    [0.005, 0.995],
+  );
   const low = isGene ? 0 : least;
   const codes = new Uint8Array(numbers.length);
   numbers.forEach((value, cell) => {
-    if (isShaded(value)) codes[cell] = 1 + Math.round(clamp((value - low) / (high - low) || 0, 0, 1) * (SHADES - 1));
+    if (isShaded(value))
+      codes[cell] = 1 + Math.round(clamp((value - low) / (high - low) || 0, 0, 1) * (SHADES - 1));
   });
   return { title, codes, numbers, isGene, colours: RAMP, range: [low || 0, high || 0] };
 }
 
 function byType() {
-  const typeOf = (group) => (group ? group.type.cell_type ?? typeOf(group.parent) : "unknown");
+  const typeOf = (group) => (group ? (group.type.cell_type ?? typeOf(group.parent)) : "unknown");
   const types = [...Map.groupBy(cut.value.groups, typeOf)];
-  const merged = types.map(([name, groups]) => ({ name, colour: groups[0].colour, leaves: groups.flatMap((group) => group.leaves) }));
+  const merged = types.map(([name, groups]) => ({
+    name,
+    colour: groups[0].colour,
+    leaves: groups.flatMap((group) => group.leaves),
+  }));
   return { ...byGroups("Predicted type", merged), groups: null };
 }
 
 const AT_ONCE = {
-  clusters: () => ({ ...byGroups(cut.value.own ? "Clusters" : "Groups", cut.value.groups, cutCodes.value), isCut: true }),
+  clusters: () => ({
+    ...byGroups(cut.value.own ? "Clusters" : "Groups", cut.value.groups, cutCodes.value),
+    isCut: true,
+  }),
   type: byType,
   cut({ title }) {
     const named = [...run.value.cuts, ...run.value.tiers].find((each) => each.title === title);
@@ -45,8 +61,17 @@ const AT_ONCE = {
   },
   sides() {
     const [a, b] = sideTitles();
-    const labels = [`A: ${a}`, `B: ${b}`, ...(sideCodes.value.includes(IN_A | IN_B) ? ["In both"] : [])];
-    return { title: "Comparison", codes: sideCodes.value, labels, colours: [...SIDE_COLOURS, "#1b2430"] };
+    const labels = [
+      `A: ${a}`,
+      `B: ${b}`,
+      ...(sideCodes.value.includes(IN_A | IN_B) ? ["In both"] : []),
+    ];
+    return {
+      title: "Comparison",
+      codes: sideCodes.value,
+      labels,
+      colours: [...SIDE_COLOURS, "#1b2430"],
+    };
   },
 };
 

@@ -44,7 +44,12 @@ export function geneSearch() {
       event.preventDefault(); // the box keeps the focus
       choose(name);
     }
-    const attributes = { role: "option", id: `suggestion-${index}`, "aria-selected": () => active.value === index, onpointerdown };
+    const attributes = {
+      role: "option",
+      id: `suggestion-${index}`,
+      "aria-selected": () => active.value === index,
+      onpointerdown,
+    };
     return h("li", attributes, h("i", name), alias && h("span.hint", ` also ${alias}`));
   }
 
@@ -64,5 +69,9 @@ export function geneSearch() {
     onkeydown,
   });
   const list = h("ul", { id: "suggestions", role: "listbox", "aria-label": "Genes" });
-  return h(".gene-search", input, keptFilled(list, () => suggestions.value.map(suggestion)));
+  return h(
+    ".gene-search",
+    input,
+    keptFilled(list, () => suggestions.value.map(suggestion)),
+  );
 }

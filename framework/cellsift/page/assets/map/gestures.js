@@ -27,7 +27,11 @@ export function gestures(view) {
     onpointerdown(event) {
       if (event.button !== 0 || !view()) return;
       event.currentTarget.setPointerCapture(event.pointerId);
-      drag = { last: pointOf(event), travelled: 0, isLasso: tool.value === "Lasso" || event.shiftKey };
+      drag = {
+        last: pointOf(event),
+        travelled: 0,
+        isLasso: tool.value === "Lasso" || event.shiftKey,
+      };
       hovered.value = null;
     },
 
@@ -45,7 +49,8 @@ export function gestures(view) {
     },
 
     onpointerup(event) {
-      if (drag?.travelled <= LONGEST_CLICK) selectAt(pointOf(event), view(), event.ctrlKey || event.metaKey || event.shiftKey);
+      if (drag?.travelled <= LONGEST_CLICK)
+        selectAt(pointOf(event), view(), event.ctrlKey || event.metaKey || event.shiftKey);
       else if (drag?.isLasso) selectWithin(lasso.value, view());
       drag = null;
       lasso.value = [];
@@ -56,11 +61,14 @@ export function gestures(view) {
 
     onwheel(event) {
       event.preventDefault();
-      if (view()) zoomBy(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 400)), view(), pointOf(event));
+      if (view())
+        zoomBy(Math.exp(-event.deltaY / (event.deltaMode ? 15 : 400)), view(), pointOf(event));
     },
 
     onkeydown(event) {
-      const move = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+      const move = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[
+        event.key
+      ];
       const factor = { "+": 1.4, "=": 1.4, "-": 1 / 1.4, 0: 0 }[event.key];
       if (event.ctrlKey || event.metaKey || !view() || (!move && factor === undefined)) return;
       event.preventDefault();

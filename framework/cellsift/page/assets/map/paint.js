@@ -7,14 +7,18 @@ const FADE = 0.82;
 
 // `selected` is a mask of the cells to stand out, or null. `density` is pixels to a CSS pixel.
 export function paint(canvas, view, { codes, colours }, selected, density) {
-  const [width, height] = [view.width, view.height].map((side) => Math.max(Math.round(side * density), 1));
+  const [width, height] = [view.width, view.height].map((side) =>
+    Math.max(Math.round(side * density), 1),
+  );
   const image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
   const radius = dotRadius(view, codes.length) * density;
   const dot = disc(radius, width);
   const margin = Math.ceil(radius);
   const inks = [GREY, ...colours];
-  const [full, faded] = [0, FADE].map((fade) => Uint32Array.from(inks, (colour) => asPixel(colour, fade)));
+  const [full, faded] = [0, FADE].map((fade) =>
+    Uint32Array.from(inks, (colour) => asPixel(colour, fade)),
+  );
 
   for (const inFront of [false, true]) {
     for (let cell = 0; cell < codes.length; cell++) {

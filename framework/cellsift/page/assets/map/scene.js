@@ -20,7 +20,10 @@ export const splitBy = signal(null);
 export const scene = awaited(async () => {
   const [own, column] = [mappedGroup.value, splitBy.value];
   const drawn = own ? cellCodes([own.group]) : run.value.leafOfCell;
-  const [layout, panels] = await Promise.all([layoutOf(own?.tier ?? 0), column === null ? null : columnAt(column)]);
+  const [layout, panels] = await Promise.all([
+    layoutOf(own?.tier ?? 0),
+    column === null ? null : columnAt(column),
+  ]);
   return { ...centred(layout, drawn), ...panelsOf(panels) };
 });
 
@@ -54,11 +57,23 @@ function arranged({ titles, shape }, width, height) {
   const heading = titles.length > 1 ? TITLE_HEIGHT : 0;
   const grids = range(titles.length).map((index) => {
     const columns = index + 1;
-    const size = { width: width / columns, height: height / Math.ceil(titles.length / columns) - heading };
-    return { columns, size, unit: (1 - 2 * MARGIN) * Math.min(size.width / shape[0], size.height / shape[1]) };
+    const size = {
+      width: width / columns,
+      height: height / Math.ceil(titles.length / columns) - heading,
+    };
+    return {
+      columns,
+      size,
+      unit: (1 - 2 * MARGIN) * Math.min(size.width / shape[0], size.height / shape[1]),
+    };
   });
-  const { columns, size, unit } = grids.reduce((best, grid) => (grid.unit > best.unit ? grid : best));
-  const corner = (index) => ({ left: (index % columns) * size.width, top: Math.floor(index / columns) * (size.height + heading) + heading });
+  const { columns, size, unit } = grids.reduce((best, grid) =>
+    grid.unit > best.unit ? grid : best,
+  );
+  const corner = (index) => ({
+    left: (index % columns) * size.width,
+    top: Math.floor(index / columns) * (size.height + heading) + heading,
+  });
   return { unit, panels: titles.map((title, index) => ({ title, ...size, ...corner(index) })) };
 }
 
@@ -80,7 +95,11 @@ export function projected(shown, { zoom, ...middle }, width, height) {
 
 export function pan(across, down, { unit }) {
   const { zoom, x, y } = camera.value;
-  camera.value = { zoom, x: clamp(x - across / unit, -0.6, 0.6), y: clamp(y - down / unit, -0.6, 0.6) };
+  camera.value = {
+    zoom,
+    x: clamp(x - across / unit, -0.6, 0.6),
+    y: clamp(y - down / unit, -0.6, 0.6),
+  };
 }
 
 // `point`, in pixels, stays where it is.
@@ -88,7 +107,9 @@ export function zoomBy(factor, { unit, panels }, point = null) {
   const { zoom: before, x, y } = camera.value;
   const zoom = clamp(before * factor, 1, 200);
   const panel = point && panels.findLast(({ left, top }) => left <= point[0] && top <= point[1]);
-  const [across, down] = panel ? [point[0] - panel.left - panel.width / 2, point[1] - panel.top - panel.height / 2] : [0, 0];
+  const [across, down] = panel
+    ? [point[0] - panel.left - panel.width / 2, point[1] - panel.top - panel.height / 2]
+    : [0, 0];
   const shift = (1 - before / zoom) / unit;
   camera.value = zoom === 1 ? WHOLE : { zoom, x: x + across * shift, y: y + down * shift };
 }

@@ -8,9 +8,13 @@ export function button(label, onclick, { look = "plain", ...attributes } = {}) {
   return h(`button.${look}`, { type: "button", "data-key": label, onclick, ...attributes }, label);
 }
 
-// Buttons of which one is pressed. `options` are pairs of a value and its label.
-export function choiceButtons(label, options, chosen, choose, look = "segments") {
-  const one = ([value, text]) => button(text, () => choose(value), { "aria-pressed": () => chosen() === value });
+// Buttons that set the signal `chosen`. An option is a text, or a `label` with its `value`.
+export function choiceButtons(label, options, chosen, look = "segments") {
+  function one(each) {
+    const value = each.value ?? each;
+    const isPressed = () => chosen.value === value;
+    return button(each.label ?? each, () => (chosen.value = value), { "aria-pressed": isPressed });
+  }
   return h(`.${look}`, { role: "group", "aria-label": label }, options.map(one));
 }
 
@@ -30,13 +34,19 @@ export const failure = (error) => h("p.failure", { role: "alert" }, asSentence(e
 
 // Pairs of a number and what it counts.
 export function statistics(pairs) {
-  return h("dl.statistics", pairs.map(([number, label]) => h("", h("dd", number), h("dt", label))));
+  return h(
+    "dl.statistics",
+    pairs.map(([number, label]) => h("", h("dd", number), h("dt", label))),
+  );
 }
 
 export function copyButton(text) {
   const label = signal("Copy");
   async function copy() {
-    label.value = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Select it to copy");
+    label.value = await navigator.clipboard.writeText(text).then(
+      () => "Copied",
+      () => "Select it to copy",
+    );
   }
   return h("button.plain.on-screen", { type: "button", onclick: copy }, () => label.value);
 }

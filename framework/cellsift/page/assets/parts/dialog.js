@@ -31,12 +31,21 @@ export function askForText({ title, explanation, label, value, action, progress,
       outcome.value = { error };
     }
   }
-  const dialog = openDialog(title, h("form", { onsubmit },
-    explanation,
-    field(label, input),
-    () => outcome.value.pending && waiting(progress),
-    () => outcome.value.error && failure(outcome.value.error),
-    h(".actions", button("Cancel", () => dialog.close()), h("button.primary", action)),
-  ));
+  const dialog = openDialog(
+    title,
+    h(
+      "form",
+      { onsubmit },
+      explanation,
+      field(label, input),
+      () => outcome.value.pending && waiting(progress),
+      () => outcome.value.error && failure(outcome.value.error),
+      h(
+        ".actions",
+        button("Cancel", () => dialog.close()),
+        h("button.primary", action),
+      ),
+    ),
+  );
   input.select();
 }

@@ -12,22 +12,40 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // A column has a `name`, and may have a `title`, a `meaning`, a way to `show` a value, or be `hidden`.
 // `isMarked` picks rows out by their number.
-export function table({ title, name = title, caption, columns, rows, firstRows = 12, isMarked, filters }) {
+export function table({
+  title,
+  name = title,
+  caption,
+  columns,
+  rows,
+  firstRows = 12,
+  isMarked,
+  filters,
+}) {
   const query = signal("");
   const sorting = signal(null);
   const limit = signal(firstRows);
-  const visible = columns.map((column, index) => ({ ...column, index })).filter((column) => !column.hidden);
+  const visible = columns
+    .map((column, index) => ({ ...column, index }))
+    .filter((column) => !column.hidden);
   const marked = new Set(rows.filter((_, index) => isMarked?.(index)));
   const listed = computed(() => sorted(matching(rows, query.value), sorting.value));
-  const look = ({ index }) => (rows.some((row) => typeof row[index] === "number") ? "number" : "text");
+  const look = ({ index }) =>
+    rows.some((row) => typeof row[index] === "number") ? "number" : "text";
   const looks = new Map(visible.map((column) => [column, look(column)]));
 
   function heading(column) {
-    const direction = () => (sorting.value?.index === column.index ? sorting.value.direction : null);
+    const direction = () =>
+      sorting.value?.index === column.index ? sorting.value.direction : null;
     const sort = () => {
-      sorting.value = { index: column.index, direction: direction() === "ascending" ? "descending" : "ascending" };
+      sorting.value = {
+        index: column.index,
+        direction: direction() === "ascending" ? "descending" : "ascending",
+      };
     };
-    return h(`th.${looks.get(column)}`, { "aria-sort": direction },
+    return h(
+      `th.${looks.get(column)}`,
+      { "aria-sort": direction },
       h("button", { type: "button", onclick: sort }, column.title ?? column.name),
       column.meaning && h("small", column.meaning),
     );
@@ -42,23 +60,45 @@ export function table({ title, name = title, caption, columns, rows, firstRows =
     const count = listed.value.length;
     if (count <= limit.value) return count === 0 && hint("No rows.");
     const showMore = () => (limit.value += MORE_ROWS);
-    return hint(`${whole(limit.value)} of ${whole(count)} rows `, button("Show more", showMore, { look: "quiet" }));
+    return hint(
+      `${whole(limit.value)} of ${whole(count)} rows `,
+      button("Show more", showMore, { look: "quiet" }),
+    );
   }
 
-  const save = () => saveTable(name, columns.map((column) => column.name), listed.value);
+  const save = () =>
+    saveTable(
+      name,
+      columns.map((column) => column.name),
+      listed.value,
+    );
   const oninput = (event) => (query.value = event.target.value);
-  return h("section.table",
-    h(".heading",
+  return h(
+    "section.table",
+    h(
+      ".heading",
       h("h3", title),
       (filters ?? rows.length > firstRows) &&
-        h("input.on-screen", { type: "search", placeholder: "Filter", "aria-label": `Filter ${title}`, oninput }),
-      h(".saving.on-screen", button("TSV", save, { look: "quiet", "aria-label": `Save ${name} as TSV` })),
+        h("input.on-screen", {
+          type: "search",
+          placeholder: "Filter",
+          "aria-label": `Filter ${title}`,
+          oninput,
+        }),
+      h(
+        ".saving.on-screen",
+        button("TSV", save, { look: "quiet", "aria-label": `Save ${name} as TSV` }),
+      ),
     ),
     caption && hint(caption),
-    h(".rows", h("table",
-      h("thead", h("tr", visible.map(heading))),
-      keptFilled(h("tbody"), () => listed.value.slice(0, limit.value).map(line)),
-    )),
+    h(
+      ".rows",
+      h(
+        "table",
+        h("thead", h("tr", visible.map(heading))),
+        keptFilled(h("tbody"), () => listed.value.slice(0, limit.value).map(line)),
+      ),
+    ),
     footer,
   );
 }
@@ -67,16 +107,25 @@ export function table({ title, name = title, caption, columns, rows, firstRows =
 export function packedTable(packed, name = packed.name) {
   const { title, significant, count, total } = packed;
   const rows = awaited(() => unpackJson(packed.rows));
-  const columns = packed.columns.map((each, index) => ({ name: each, meaning: packed.meanings[index] }));
-  const caption = [
-    packed.caption,
-    significant === 0 && "No row is significant.",
-    significant > 0 && `Significant rows come first, and are marked: ${whole(significant)} of ${whole(total)}.`,
-    count < total && `The page holds ${whole(count)} of the ${whole(total)} rows. ${name}.tsv has all.`,
-  ].filter(Boolean).join(" ") || null;
+  const columns = packed.columns.map((each, index) => ({
+    name: each,
+    meaning: packed.meanings[index],
+  }));
+  const caption =
+    [
+      packed.caption,
+      significant === 0 && "No row is significant.",
+      significant > 0 &&
+        `Significant rows come first, and are marked: ${whole(significant)} of ${whole(total)}.`,
+      count < total &&
+        `The page holds ${whole(count)} of the ${whole(total)} rows. ${name}.tsv has all.`,
+    ]
+      .filter(Boolean)
+      .join(" ") || null;
   const firstRows = Math.min(Math.max(significant ?? 0, 12), 50);
   const isMarked = (index) => index < significant;
-  return () => rows.value && table({ title, name, caption, columns, rows: rows.value, firstRows, isMarked });
+  return () =>
+    rows.value && table({ title, name, caption, columns, rows: rows.value, firstRows, isMarked });
 }
 
 function shown(value, column) {

@@ -10,7 +10,11 @@ const MARKERS_SHOWN = 3;
 
 export function clusterList() {
   const query = signal("");
-  const list = h(".list", { role: "listbox", "aria-label": "Clusters", "aria-multiselectable": true });
+  const list = h(".list", {
+    role: "listbox",
+    "aria-label": "Clusters",
+    "aria-multiselectable": true,
+  });
   keptFilled(list, () => {
     const groups = cut.value.groups.filter((group) => fits(group, query.value));
     return groups.length ? groups.map(row) : hint("No name or marker fits.");
@@ -21,23 +25,46 @@ export function clusterList() {
   });
   const oninput = (event) => (query.value = event.target.value);
   return [
-    h("input.on-screen", { type: "search", placeholder: "Find by name or marker", "aria-label": "Find a cluster", oninput }),
+    h("input.on-screen", {
+      type: "search",
+      placeholder: "Find by name or marker",
+      "aria-label": "Find a cluster",
+      oninput,
+    }),
     withArrowKeys(list, "[role=option]"),
   ];
 }
 
 function fits(group, query) {
-  const words = [group.name, group.type.cell_type ?? "", ...group.markers.map((marker) => marker.gene)];
+  const words = [
+    group.name,
+    group.type.cell_type ?? "",
+    ...group.markers.map((marker) => marker.gene),
+  ];
   return words.some((word) => word.toLowerCase().includes(query.trim().toLowerCase()));
 }
 
 function row(group, place) {
   const choose = (adding, event) => select(group, adding || event.target.matches(".tick"));
-  const attributes = { role: "option", tabindex: place ? -1 : 0, "data-key": `group ${group.index}`, title: group.name };
-  return h(".row", { ...attributes, "aria-selected": () => isSelected(group), ...pressable(choose) },
+  const attributes = {
+    role: "option",
+    tabindex: place ? -1 : 0,
+    "data-key": `group ${group.index}`,
+    title: group.name,
+  };
+  return h(
+    ".row",
+    { ...attributes, "aria-selected": () => isSelected(group), ...pressable(choose) },
     h("span.tick", { style: `background: ${group.colour}`, title: "Add to the selection" }),
     h("span.name", group.name, group.caution && h("span.caution", { title: group.caution }, "!")),
     h("span.count", whole(group.cells)),
-    h("span.markers", h("b", idOf(group)), group.markers.slice(0, MARKERS_SHOWN).map((marker) => marker.gene).join(" ")),
+    h(
+      "span.markers",
+      h("b", idOf(group)),
+      group.markers
+        .slice(0, MARKERS_SHOWN)
+        .map((marker) => marker.gene)
+        .join(" "),
+    ),
   );
 }

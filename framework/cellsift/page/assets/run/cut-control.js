@@ -8,8 +8,10 @@ import { canEdit, saveCut } from "cellsift/run/editing.js";
 import { cut, cutSize, run } from "cellsift/run/state.js";
 
 export function cutControl() {
-  return h(".cut",
-    h(".heading",
+  return h(
+    ".cut",
+    h(
+      ".heading",
       h("h2", () => counted(cut.value.groups.length, cut.value.own ? "cluster" : "group")),
       () => canEdit() && !cut.value.own && button("Use this cut", saveCut, { look: "quiet" }),
     ),
@@ -19,8 +21,8 @@ export function cutControl() {
 }
 
 function levels() {
-  const options = run.value.cuts.map((each) => [each.groups.length, each.title]);
-  return choiceButtons("Level", options, () => cutSize.value, (size) => (cutSize.value = size));
+  const options = run.value.cuts.map((each) => ({ value: each.groups.length, label: each.title }));
+  return choiceButtons("Level", options, cutSize);
 }
 
 // Its scale is logarithmic, since the coarse cuts matter most. The arrows still move by one group.

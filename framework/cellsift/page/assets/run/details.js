@@ -29,19 +29,34 @@ function introduction() {
   ];
   return [
     [...new Set([lack, editing?.obstacle])].filter(Boolean).map(notice),
-    notices.length > 0 && h("section", h("h3", counted(notices.length, "notice")), notices.map(notice)),
-    h("section", h("h3", "Where to start"), h("ul.tips", tips.map(([action, gain]) => h("li", h("b", action), " ", gain)))),
+    notices.length > 0 &&
+      h("section", h("h3", counted(notices.length, "notice")), notices.map(notice)),
+    h(
+      "section",
+      h("h3", "Where to start"),
+      h(
+        "ul.tips",
+        tips.map(([action, gain]) => h("li", h("b", action), " ", gain)),
+      ),
+    ),
     !source.isServed && limitsOfAReport(),
   ];
 }
 
 function limitsOfAReport() {
   const { input, leftOut } = run.value;
-  return h("section",
+  return h(
+    "section",
     h("h3", "What this page holds"),
-    h("p", `It has ${whole(source.geneCount)} of the input's ${whole(input.genes)} genes, and the metadata that the run used.`),
+    h(
+      "p",
+      `It has ${whole(source.geneCount)} of the input's ${whole(input.genes)} genes, and the metadata that the run used.`,
+    ),
     leftOut.length > 0 && h("p", `It had no room for: ${leftOut.join(", ")}.`),
-    h("p", "For every gene and column, to compare groups, and to rename, merge, split or drop clusters, open the run's folder:"),
+    h(
+      "p",
+      "For every gene and column, to compare groups, and to rename, merge, split or drop clusters, open the run's folder:",
+    ),
     h("pre", "cellsift view RUN_DIR"),
   );
 }
@@ -49,11 +64,22 @@ function limitsOfAReport() {
 function severalGroups(groups) {
   const isPair = groups.length === 2;
   return [
-    h("header", h("h2", counted(groups.length, "group")), hint(counted(sum(groups.map((group) => group.cells)), "cell"))),
-    h("ul.members", groups.map((group) => h("li", swatch(group.colour), group.name))),
-    h(".actions.on-screen",
+    h(
+      "header",
+      h("h2", counted(groups.length, "group")),
+      hint(counted(sum(groups.map((group) => group.cells)), "cell")),
+    ),
+    h(
+      "ul.members",
+      groups.map((group) => h("li", swatch(group.colour), group.name)),
+    ),
+    h(
+      ".actions.on-screen",
       isPair ? compareButton("Compare them", ...groups) : sideButtons(),
-      canEdit() && [button("Merge", () => edit("merge", groups)), button("Drop", () => edit("drop", groups))],
+      canEdit() && [
+        button("Merge", () => edit("merge", groups)),
+        button("Drop", () => edit("drop", groups)),
+      ],
     ),
     isPair && splitDetails("Where they part in the tree", groups[0].joinWith(groups[1])),
   ];
@@ -63,12 +89,25 @@ function cellDetails(title, cells) {
   const counts = new Uint32Array(cut.value.groups.length + 1);
   cutCodes.value.forEach((code, cell) => (counts[code] += cells[cell]));
   const total = sum(counts);
-  const rows = cut.value.groups.map((group, index) => [group.name, counts[index + 1], counts[index + 1] / total]);
-  const columns = [{ name: "name", title: "Cluster" }, { name: "cells", title: "Cells" }, { name: "share", title: "Share", show: percent }];
+  const rows = cut.value.groups.map((group, index) => [
+    group.name,
+    counts[index + 1],
+    counts[index + 1] / total,
+  ]);
+  const columns = [
+    { name: "name", title: "Cluster" },
+    { name: "cells", title: "Cells" },
+    { name: "share", title: "Share", show: percent },
+  ];
   const isSample = !source.isServed && cells.length < run.value.root.cells;
   return [
     h("header", h("h2", title), hint(counted(total, "cell"), isSample && " of those drawn")),
     h(".actions.on-screen", sideButtons()),
-    table({ title: "Their clusters", columns, rows: rows.filter((row) => row[1]).sort((a, b) => b[1] - a[1]), filters: false }),
+    table({
+      title: "Their clusters",
+      columns,
+      rows: rows.filter((row) => row[1]).sort((a, b) => b[1] - a[1]),
+      filters: false,
+    }),
   ];
 }

@@ -22,22 +22,31 @@ const TABS = { Tree: treeTab, Markers: markersTab, Quality: qualityTab, Methods:
 const WITH_SIDE_PANEL = ["Map", "Tree"];
 const DERIVED = { curation: "curated", cut: "cut again", mapped_onto: "mapped" };
 const PRINTED_WIDTH = 700;
+const MARGINS = 64;
+
+// Whether the server has read the matrix.
+export const isWarm = signal(false);
 
 export async function explorer() {
   await showRun(await source.part("overview"));
+  if (!run.value.hasMap) tab.value = "Tree";
   document.title = `${run.value.name ?? run.value.recipe} · cellsift`;
   addEventListener("keydown", (event) => {
     if (event.key === "Escape" && !event.target.closest("dialog, input")) clearSelection();
   });
-  if (!source.isServed) effect(() => [prepareMarkers(), prepareQuality()]); // printing cannot wait for them
+  // Printing cannot wait for data, so they are kept ready.
+  effect(() => (!source.isServed || isWarm.value) && [prepareMarkers(), prepareQuality()]);
 
-  const tabs = ["Map", ...Object.keys(TABS)].map((name) => [name, name]);
-  return h(".screen",
-    banner(title, subtitle,
-      choiceButtons("Views", tabs, () => tab.value, (name) => (tab.value = name), "tabs"),
+  return h(
+    ".screen",
+    banner(
+      title,
+      subtitle,
+      choiceButtons("Views", ["Map", ...Object.keys(TABS)], tab, "tabs"),
       source.isServed && editControls(),
     ),
-    h(".explorer",
+    h(
+      ".explorer",
       h("nav.clusters", { "aria-label": "Clusters" }, cutControl(), clusterList()),
       views(),
       side(),
@@ -47,29 +56,40 @@ export async function explorer() {
 }
 
 function title() {
-  const { cuts, root } = run.value;
-  return `${counted(cuts.find((each) => each.own).groups.length, "cluster")} in ${counted(root.cells, "cell")}`;
+  const { clusters, root } = run.value;
+  return `${counted(clusters.length, "cluster")} in ${counted(root.cells, "cell")}`;
 }
 
 function subtitle() {
   const { name, recipe, derived, input, id, finished } = run.value;
-  return [name, recipe, DERIVED[derived], input.species, `run ${id}`, finished].filter(Boolean).join(" · ");
+  return [name, recipe, DERIVED[derived], input.species, `run ${id}`, finished]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 // The map is only hidden, so that it keeps its zoom. The others are drawn when they are shown.
 function views() {
   const width = signal(PRINTED_WIDTH);
   const room = () => (printing.value ? PRINTED_WIDTH : width.value);
-  const view = ([name, draw]) => () => (tab.value === name || printing.value) && h("section.page", { "aria-label": name }, draw(room));
-  const main = h("main", h("section.map-tab", { "aria-label": "Map", hidden: () => tab.value !== "Map" }, mapTab()), Object.entries(TABS).map(view));
-  new ResizeObserver(() => (width.value = main.clientWidth - 64)).observe(main);
+  const isShown = (name) => tab.value === name || printing.value;
+  const page = (name) =>
+    isShown(name) && h("section.page", { "aria-label": name }, TABS[name](room));
+  const map = h(
+    "section.map-tab",
+    { "aria-label": "Map", hidden: () => !isShown("Map") },
+    mapTab(),
+  );
+  const pages = Object.keys(TABS).map((name) => () => page(name));
+  const main = h("main", map, pages);
+  new ResizeObserver(() => (width.value = main.clientWidth - MARGINS)).observe(main);
   return main;
 }
 
 function side() {
-  const panels = [["Details", "Details"], ["Compare", "Compare"]];
-  return h("aside.side", { hidden: () => !WITH_SIDE_PANEL.includes(tab.value) },
-    choiceButtons("Side panel", panels, () => sidePanel.value, (name) => (sidePanel.value = name), "tabs"),
+  return h(
+    "aside.side",
+    { hidden: () => !WITH_SIDE_PANEL.includes(tab.value) },
+    choiceButtons("Side panel", ["Details", "Compare"], sidePanel, "tabs"),
     () => h(".panel", sidePanel.value === "Details" ? details() : comparePanel()),
   );
 }

@@ -8,10 +8,15 @@ import { sum } from "cellsift/lib/numbers.js";
 import { run, showGene } from "cellsift/run/state.js";
 
 export function geneLink(name) {
-  return h("button.gene", { type: "button", "data-key": `gene ${name}`, onclick: () => showGene(name) }, name);
+  return h(
+    "button.gene",
+    { type: "button", "data-key": `gene ${name}`, onclick: () => showGene(name) },
+    name,
+  );
 }
 
-export const geneLinks = (names) => names.flatMap((name, index) => [index > 0 && ", ", geneLink(name)]);
+export const geneLinks = (names) =>
+  names.flatMap((name, index) => [index > 0 && ", ", geneLink(name)]);
 
 // The `genes` that a dot plot takes, and the names that are `missing`.
 // The run's sums serve where they have the gene, since they are of all cells and need no matrix.
@@ -28,8 +33,11 @@ export async function expressionIn(groups, names) {
   }
 
   async function summary(gene) {
-    const leaves = sums.get(gene.position) ?? byLeaf(await valuesOf(gene), leafOfCell, root.leaves.length);
-    const [fractions, means] = [leaves.fractions, leaves.means].map((each) => groups.map((group) => pooled(each, group)));
+    const leaves =
+      sums.get(gene.position) ?? byLeaf(await valuesOf(gene), leafOfCell, root.leaves.length);
+    const [fractions, means] = [leaves.fractions, leaves.means].map((each) =>
+      groups.map((group) => pooled(each, group)),
+    );
     return { name: gene.name, fractions, means };
   }
 

@@ -10,7 +10,10 @@ class Group {
 
   // `start` is the place of its first leaf, from the top of the tree's drawing.
   holds(other) {
-    return this.start <= other.start && other.start + other.leaves.length <= this.start + this.leaves.length;
+    return (
+      this.start <= other.start &&
+      other.start + other.leaves.length <= this.start + this.leaves.length
+    );
   }
 
   // The smallest group that holds both.
@@ -21,9 +24,13 @@ class Group {
 
 export function grownGroups({ groups: descriptions, cuts }) {
   const groups = [];
-  for (const description of descriptions) groups.push(new Group(description, groups.length, groups));
+  for (const description of descriptions)
+    groups.push(new Group(description, groups.length, groups));
   groups.at(-1).start = 0;
-  for (const { start, sides: [first, second] } of groups.toReversed()) {
+  for (const {
+    start,
+    sides: [first, second],
+  } of groups.toReversed()) {
     if (first) [first.start, second.start] = [start, start + first.leaves.length];
   }
   for (const { ids } of cuts.toSorted((a, b) => a.own - b.own)) {

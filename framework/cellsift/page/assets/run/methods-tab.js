@@ -4,13 +4,25 @@ import { packedTable } from "cellsift/parts/table.js";
 import { run } from "cellsift/run/state.js";
 
 export function methodsTab() {
-  const { methods: { paragraph, references }, notices, steps, recipeText } = run.value;
-  const whole = [paragraph, "", ...references.map((work, index) => `[${index + 1}] ${work}`)].join("\n");
-  return h(".prose",
-    h("section",
+  const {
+    methods: { paragraph, references },
+    notices,
+    steps,
+    recipeText,
+  } = run.value;
+  const whole = [paragraph, "", ...references.map((work, index) => `[${index + 1}] ${work}`)].join(
+    "\n",
+  );
+  return h(
+    ".prose",
+    h(
+      "section",
       h(".heading", h("h3", "Methods"), copyButton(whole)),
       h("p.paragraph", paragraph),
-      h("ol.hint", references.map((work) => h("li", work))),
+      h(
+        "ol.hint",
+        references.map((work) => h("li", work)),
+      ),
     ),
     notices.length > 0 && h("section", h("h3", "Notices"), notices.map(notice)),
     packedTable(steps),

@@ -20,14 +20,28 @@ const LOW_SCORE = "of them with a low score";
 export async function qualityOf(...lists) {
   const members = lists.flatMap((groups) => {
     const cells = groups.map(() => []);
-    cellCodes(groups).forEach((code, cell) => cells[code - 1]?.length < MOST_CELLS_IN_A_BOX && cells[code - 1].push(cell));
+    cellCodes(groups).forEach(
+      (code, cell) => cells[code - 1]?.length < MOST_CELLS_IN_A_BOX && cells[code - 1].push(cell),
+    );
     return cells;
   });
   async function measure([index, { name }]) {
     const { numbers } = await columnAt(index);
-    return { name, quantiles: members.map((cells) => quantiles(cells.map((cell) => numbers[cell]), BOX)) };
+    return {
+      name,
+      quantiles: members.map((cells) =>
+        quantiles(
+          cells.map((cell) => numbers[cell]),
+          BOX,
+        ),
+      ),
+    };
   }
-  return Promise.all([...run.value.columns.entries()].filter(([, column]) => column.section === "Quality").map(measure));
+  return Promise.all(
+    [...run.value.columns.entries()]
+      .filter(([, column]) => column.section === "Quality")
+      .map(measure),
+  );
 }
 
 export function sampleParts() {
@@ -61,12 +75,24 @@ export function qualityTab(room) {
 function fates() {
   const { input, fates: counts } = run.value;
   const doubtful = new Map(counts).get(LOW_SCORE);
-  const outcomes = counts.filter(([fate]) => fate !== LOW_SCORE).map(([fate, count]) => [whole(count), fate]);
+  const outcomes = counts
+    .filter(([fate]) => fate !== LOW_SCORE)
+    .map(([fate, count]) => [whole(count), fate]);
   const files = input.paths.length ? ` of ${input.paths.join(", ")}` : "";
-  return h("section",
-    statistics([[whole(input.genes), "genes read"], [whole(input.cells), "cells read"], ...outcomes]),
-    doubtful && hint(`${whole(doubtful)} of the cells in clusters fit theirs less surely. None was removed for that.`),
-    hint(`Values came from ${input.layer ?? "several layers"}${files}, on the scale “${input.scale}” (${input.scale_reason}).`),
+  return h(
+    "section",
+    statistics([
+      [whole(input.genes), "genes read"],
+      [whole(input.cells), "cells read"],
+      ...outcomes,
+    ]),
+    doubtful &&
+      hint(
+        `${whole(doubtful)} of the cells in clusters fit theirs less surely. None was removed for that.`,
+      ),
+    hint(
+      `Values came from ${input.layer ?? "several layers"}${files}, on the scale “${input.scale}” (${input.scale_reason}).`,
+    ),
   );
 }
 
@@ -83,7 +109,12 @@ function composition(width) {
   const { key, names } = run.value.samples;
   const rows = asRows(cut.value.groups);
   const counts = cut.value.groups.map(sampleCounts);
-  const save = () => saveTable("samples by group", ["group", ...names], rows.map((row, n) => [row.label, ...counts[n]]));
+  const save = () =>
+    saveTable(
+      "samples by group",
+      ["group", ...names],
+      rows.map((row, n) => [row.label, ...counts[n]]),
+    );
   return figure("Samples by group", stackedBars(rows, counts, sampleParts(), width), {
     caption: `The share of each group's cells that comes from each value of ${key}.`,
     tools: button("TSV", save, { look: "quiet.on-screen", "aria-label": "Save the counts as TSV" }),

@@ -5,7 +5,8 @@ import { unpackCodes } from "cellsift/data/unpack.js";
 import { computed, signal } from "cellsift/lib/signals.js";
 import { grownGroups } from "cellsift/run/groups.js";
 
-// What page/overview.py says of it, with its `groups` linked up and each cell's leaf, from 1.
+// What page/overview.py says of it, with its `groups` linked up, its own `clusters`, and each
+// cell's leaf, from 1.
 export const run = signal(null);
 
 // How many groups the tree is cut into.
@@ -26,16 +27,25 @@ export const sidePanel = signal("Details");
 export async function showRun(overview) {
   const leafOfCell = await unpackCodes(overview.leaves ?? (await source.part("leaves")));
   const groups = grownGroups(overview);
-  const linked = (each) => ({ ...each, groups: each.groups.map((index) => groups[index]).sort(inTreeOrder) });
-  const cuts = overview.cuts.map(linked);
-  const before = run.value;
-  const hasSameTree = before?.groups.length === groups.length && before.groups.every((old, n) => old.cells === groups[n].cells);
-  const wasAtOwnCut = !before || cut.value.own;
-  run.value = { ...overview, groups, cuts, tiers: overview.tiers.map(linked), root: groups.at(-1), leafOfCell };
-  if (!hasSameTree || wasAtOwnCut) cutSize.value = cuts.find((each) => each.own).groups.length;
-  selection.value = { groups: hasSameTree ? selection.value.groups.map((old) => groups[old.index]) : [] };
+  const cuts = overview.cuts.map((each) => linked(each, groups));
+  const tiers = overview.tiers.map((each) => linked(each, groups));
+  const clusters = cuts.find((each) => each.own).groups;
+
+  // After a renaming, the cut and the selection stay.
+  const isOnlyRenamed = sizesOf(groups) === sizesOf(run.value?.groups ?? []);
+  if (!isOnlyRenamed || cut.value.own) cutSize.value = clusters.length;
+  selectGroups(isOnlyRenamed ? selection.value.groups.map((old) => groups[old.index]) : []);
   mappedGroup.value = null;
+  run.value = { ...overview, groups, cuts, tiers, clusters, root: groups.at(-1), leafOfCell };
 }
+
+const sizesOf = (groups) => groups.map((group) => group.cells).join();
+
+function linked(named, groups) {
+  return { ...named, groups: named.groups.map((index) => groups[index]).sort(inTreeOrder) };
+}
+
+export const isAbove = (groups, group) => !groups.some((member) => member.holds(group));
 
 const inTreeOrder = (a, b) => a.start - b.start;
 
@@ -45,7 +55,8 @@ export const cut = computed(() => {
   const named = cuts.filter((each) => each.groups.length === cutSize.value);
   if (named.length) return named.find((each) => each.own) ?? named[0];
   const firstUndone = groups.length - cutSize.value + 1;
-  const isMember = (group) => group.index < firstUndone && (group === root || group.parent.index >= firstUndone);
+  const isMember = (group) =>
+    group.index < firstUndone && (group === root || group.parent.index >= firstUndone);
   return { groups: groups.filter(isMember).sort(inTreeOrder), ids: {} };
 });
 
@@ -54,7 +65,12 @@ export const idOf = (group) => cut.value.ids[group.index] ?? group.id ?? "";
 // As the charts take them.
 export function asRows(groups) {
   const label = (group) => `${idOf(group)}  ${group.name}`.trim();
-  return groups.map((group) => ({ group, label: label(group), colour: group.colour, isSelected: isSelected(group) }));
+  return groups.map((group) => ({
+    group,
+    label: label(group),
+    colour: group.colour,
+    isSelected: isSelected(group),
+  }));
 }
 
 // For each cell, the number of its group among `groups`, from 1; or 0.
@@ -80,7 +96,8 @@ export function select(group, adding = false) {
   const { groups } = selection.value;
   const unrelated = groups.filter((other) => !other.holds(group) && !group.holds(other));
   const isLetGo = groups.includes(group) && (adding || groups.length === 1);
-  selection.value = { groups: [...(adding ? unrelated : []), ...(isLetGo ? [] : [group])] };
+  const others = adding ? unrelated : [];
+  selectGroups(isLetGo ? others : [...others, group]);
 }
 
 export function selectCells(title, isInside) {
@@ -88,9 +105,11 @@ export function selectCells(title, isInside) {
   selection.value = cells.includes(1) ? { groups: [], cells, title } : { groups: [] };
 }
 
-export function clearSelection() {
-  selection.value = { groups: [] };
+export function selectGroups(groups) {
+  selection.value = { groups };
 }
+
+export const clearSelection = () => selectGroups([]);
 
 export function showGene(name) {
   colourBy.value = { kind: "gene", name };

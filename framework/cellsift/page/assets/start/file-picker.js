@@ -24,7 +24,9 @@ export function pickFiles({ title, wants, onPick }) {
 
   function tick(path) {
     const others = ticked.value.filter((other) => other !== path);
-    ticked.value = ticked.value.includes(path) ? others : [...(wants === "any" ? others : []), path];
+    ticked.value = ticked.value.includes(path)
+      ? others
+      : [...(wants === "any" ? others : []), path];
   }
 
   function row(entry, place) {
@@ -32,9 +34,23 @@ export function pickFiles({ title, wants, onPick }) {
     const opens = isFolder && !isRun;
     const box = { type: "checkbox", "aria-label": `Choose ${name}`, disabled: !canPick(entry) };
     const onclick = () => (opens ? (folder.value = path) : tick(path));
-    return h("li",
-      h("input", { ...box, checked: () => ticked.value.includes(path), onchange: () => tick(path) }),
-      h(opens ? "button.folder" : "button.file", { type: "button", "data-key": `entry ${place}`, disabled: !opens && !canPick(entry), onclick }, name),
+    return h(
+      "li",
+      h("input", {
+        ...box,
+        checked: () => ticked.value.includes(path),
+        onchange: () => tick(path),
+      }),
+      h(
+        opens ? "button.folder" : "button.file",
+        {
+          type: "button",
+          "data-key": `entry ${place}`,
+          disabled: !opens && !canPick(entry),
+          onclick,
+        },
+        name,
+      ),
       h("span.hint", isRun ? "a run" : bytes !== null && fileSize(bytes)),
     );
   }
@@ -43,23 +59,47 @@ export function pickFiles({ title, wants, onPick }) {
     if (listing.error) return failure(listing.error);
     if (!listing.value) return null;
     const { entries, unlisted } = listing.value;
-    return [entries.map(row), !entries.length && hint("This folder is empty."), unlisted > 0 && hint(`and ${whole(unlisted)} more`)];
+    return [
+      entries.map(row),
+      !entries.length && hint("This folder is empty."),
+      unlisted > 0 && hint(`and ${whole(unlisted)} more`),
+    ];
   }
 
   const goUp = () => listing.value?.parent && (folder.value = listing.value.parent);
   const onchange = (event) => (folder.value = event.target.value);
-  const dialog = openDialog(title,
-    h(".toolbar",
+  const dialog = openDialog(
+    title,
+    h(
+      ".toolbar",
       button("↑ Up", goUp, { "aria-disabled": () => !listing.value?.parent }),
-      h("input.wide", { "aria-label": "Folder", spellcheck: "false", value: () => listing.value?.path ?? folder.value ?? "", onchange }),
+      h("input.wide", {
+        "aria-label": "Folder",
+        spellcheck: "false",
+        value: () => listing.value?.path ?? folder.value ?? "",
+        onchange,
+      }),
     ),
-    roots.length > 1 && h(".toolbar", roots.map((root) => button(root, () => (folder.value = root), { look: "quiet" }))),
+    roots.length > 1 &&
+      h(
+        ".toolbar",
+        roots.map((root) => button(root, () => (folder.value = root), { look: "quiet" })),
+      ),
     withArrowKeys(keptFilled(h("ul.picker"), rows), "input:enabled"),
-    hint("Only the folders that cellsift view was started with are open to it. --folder adds others."),
-    h(".actions",
+    hint(
+      "Only the folders that cellsift view was started with are open to it. --folder adds others.",
+    ),
+    h(
+      ".actions",
       button("Cancel", () => dialog.close()),
-      wants === "any" && button("Use this folder", () => finish([listing.value.path]), { disabled: () => !listing.value }),
-      button("Choose", () => finish(ticked.value), { look: "primary", disabled: () => !ticked.value.length }),
+      wants === "any" &&
+        button("Use this folder", () => finish([listing.value.path]), {
+          disabled: () => !listing.value,
+        }),
+      button("Choose", () => finish(ticked.value), {
+        look: "primary",
+        disabled: () => !ticked.value.length,
+      }),
     ),
   );
 }

@@ -13,26 +13,40 @@ export function recipeForm() {
   effect(() => {
     if (plan.value && !plan.pending) form.value = { ...plan.value, recipe: recipe.value };
   });
-  return h(".recipe-form", () => form.value?.recipe === recipe.value && form.value.steps.map(stepRow));
+  return h(
+    ".recipe-form",
+    () => form.value?.recipe === recipe.value && form.value.steps.map(stepRow),
+  );
 }
 
 const valueAt = (key) => settings.value[key] ?? form.value.values[key];
 
 // An empty value takes the setting back. Another stage has other parameters, so theirs go too.
 function change(key, value) {
-  const kept = Object.entries(settings.value).filter(([other]) => other !== key && !other.startsWith(`${key}.`));
+  const kept = Object.entries(settings.value).filter(
+    ([other]) => other !== key && !other.startsWith(`${key}.`),
+  );
   settings.value = Object.fromEntries(value === "" ? kept : [...kept, [key, value]]);
 }
 
 function stepRow({ key, kind, stages, isBlock }) {
   const names = key in settings.value ? [settings.value[key]] : stages;
   const contents = isBlock
-    ? h(".fields", choices.value.limits.map((limit) => parameterField(key, limit)))
+    ? h(
+        ".fields",
+        choices.value.limits.map((limit) => parameterField(key, limit)),
+      )
     : [stages.length <= 1 && stageMenu("Stage", key, kind), stageFields(key, kind, names)];
-  const isChanged = Object.keys(settings.value).some((other) => other === key || other.startsWith(`${key}.`));
+  const isChanged = Object.keys(settings.value).some(
+    (other) => other === key || other.startsWith(`${key}.`),
+  );
   const ontoggle = (event) => (event.target.open ? opened.add(key) : opened.delete(key));
-  return h("details", { open: opened.has(key), ontoggle },
-    h("summary", { "data-key": `step ${key}` },
+  return h(
+    "details",
+    { open: opened.has(key), ontoggle },
+    h(
+      "summary",
+      { "data-key": `step ${key}` },
       h("b", key),
       h("span", isBlock ? "repeats the steps that follow" : names.join(", ") || "none"),
       isChanged && h("span.badge", "changed"),
@@ -43,25 +57,63 @@ function stepRow({ key, kind, stages, isBlock }) {
 
 function stageMenu(label, key, kind, description) {
   const names = ["none", ...Object.keys(choices.value.stages[kind])];
-  const attributes = { "data-key": key, value: valueAt(key) ?? "none", onchange: (event) => change(key, event.target.value) };
-  return field(label, h("select", attributes, names.map((name) => option(name))), description);
+  const attributes = {
+    "data-key": key,
+    value: valueAt(key) ?? "none",
+    onchange: (event) => change(key, event.target.value),
+  };
+  return field(
+    label,
+    h(
+      "select",
+      attributes,
+      names.map((name) => option(name)),
+    ),
+    description,
+  );
 }
 
 // A parameter that several of a step's stages have is set for all of them.
 function stageFields(key, kind, names) {
   const declared = names.map((name) => choices.value.stages[kind][name]).filter(Boolean);
-  const parameters = new Map(declared.flatMap((stage) => stage.parameters).map((each) => [each.name, each]));
+  const parameters = new Map(
+    declared.flatMap((stage) => stage.parameters).map((each) => [each.name, each]),
+  );
   return [
     declared.map((stage) => hint(stage.summary)),
-    h(".fields", [...parameters.values()].map((parameter) => parameterField(key, parameter))),
+    h(
+      ".fields",
+      [...parameters.values()].map((parameter) => parameterField(key, parameter)),
+    ),
   ];
 }
 
-function parameterField(stepKey, { name, kind, description, allowed, choices: values, default: usual }) {
+function parameterField(
+  stepKey,
+  { name, kind, description, allowed, choices: values, default: usual },
+) {
   const key = `${stepKey}.${name}`;
-  if (kind) return h(".inner", stageMenu(name, key, kind, description), stageFields(key, kind, [valueAt(key)]));
-  const attributes = { "data-key": key, value: valueAt(key) ?? "", onchange: (event) => change(key, event.target.value.trim()) };
-  if (values) return field(name, h("select", attributes, values.map((value) => option(value))), description);
+  if (kind)
+    return h(
+      ".inner",
+      stageMenu(name, key, kind, description),
+      stageFields(key, kind, [valueAt(key)]),
+    );
+  const attributes = {
+    "data-key": key,
+    value: valueAt(key) ?? "",
+    onchange: (event) => change(key, event.target.value.trim()),
+  };
+  if (values)
+    return field(
+      name,
+      h(
+        "select",
+        attributes,
+        values.map((value) => option(value)),
+      ),
+      description,
+    );
   const input = h("input", { ...attributes, placeholder: usual, spellcheck: "false" });
   return field(name, input, [description, allowed && `(${allowed})`].filter(Boolean).join(" "));
 }

@@ -8,7 +8,15 @@ import { dataStep } from "cellsift/start/data-step.js";
 import { pickFiles } from "cellsift/start/file-picker.js";
 import { follow, job, progressCard } from "cellsift/start/progress.js";
 import { recipeStep } from "cellsift/start/recipe-step.js";
-import { choices, inputs, inspection, output, plan, recipe, request } from "cellsift/start/state.js";
+import {
+  choices,
+  inputs,
+  inspection,
+  output,
+  plan,
+  recipe,
+  request,
+} from "cellsift/start/state.js";
 
 export async function startScreen() {
   const [offered, progress] = await Promise.all([get("start/choices"), get("start/progress")]);
@@ -18,11 +26,24 @@ export async function startScreen() {
   if (progress?.state === "running") follow(progress);
   document.title = "New run · cellsift";
 
-  const openRun = () => pickFiles({ title: "Open a run", wants: "run", onPick: ([path]) => location.assign(addressOfRun(path)) });
-  return h(".screen",
-    banner("New run", "Find the cell populations in your data", h(".actions", button("Open a run…", openRun))),
-    h("main.start",
-      h(".steps", { hidden: () => Boolean(job.value) },
+  const openRun = () =>
+    pickFiles({
+      title: "Open a run",
+      wants: "run",
+      onPick: ([path]) => location.assign(addressOfRun(path)),
+    });
+  return h(
+    ".screen",
+    banner(
+      "New run",
+      "Find the cell populations in your data",
+      h(".actions", button("Open a run…", openRun)),
+    ),
+    h(
+      "main.start",
+      h(
+        ".steps",
+        { hidden: () => Boolean(job.value) },
         step(1, "Data", dataStep()),
         step(2, "Recipe", recipeStep()),
         step(3, "Run", runStep()),
@@ -44,12 +65,16 @@ function runStep() {
     await post("start/run", request()).then(follow, (error) => (refusal.value = error));
   }
   const oninput = (event) => (output.value = event.target.value);
-  const command = () => plan.value && [
-    h(".heading", h("h3", "The same on the command line"), copyButton(plan.value.command)),
-    h("pre", plan.value.command),
-  ];
+  const command = () =>
+    plan.value && [
+      h(".heading", h("h3", "The same on the command line"), copyButton(plan.value.command)),
+      h("pre", plan.value.command),
+    ];
   return [
-    field("Folder for the results", h("input", { value: () => output.value, spellcheck: "false", oninput })),
+    field(
+      "Folder for the results",
+      h("input", { value: () => output.value, spellcheck: "false", oninput }),
+    ),
     () => (inputs.value.length ? command() : hint("Choose the data first.")),
     () => refusal.value && failure(refusal.value),
     h(".actions", button("Run", start, { look: "primary.large", disabled: () => !isReady() })),

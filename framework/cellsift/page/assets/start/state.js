@@ -40,7 +40,9 @@ export function request() {
   };
 }
 
-export const inspection = awaited(async () => (inputs.value.length ? post("start/inspect", reading()) : null));
+export const inspection = awaited(async () =>
+  inputs.value.length ? post("start/inspect", reading()) : null,
+);
 
 // The recipe's steps and values, and the equivalent command.
 export const plan = awaited(() => post("start/plan", request()));
