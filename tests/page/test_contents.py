@@ -34,7 +34,9 @@ def test_a_recursions_split_says_why_and_odd_columns_are_shown():
     adata = simulated(300, 2)
     adata.obs["tags"] = [["a"], ["b", "c"]] * 150
     adata.obs["donor"] = pd.Categorical([10, 9] * 150)
-    result = cellsift.run(adata, "arbol", set={"tiers.max_depth": 1}, report=False)
+    settings = {"tiers.max_depth": 1, "refine.test_root": True, "refine.genes": 1}
+    settings |= {"refine.min_effect": 0.5}
+    result = cellsift.run(adata, "arbol", set=settings, report=False)
     data = page_data(cellsift.report_page(result, color_by=["tags", "donor"]))
     split = data["overview"]["groups"][-1]["split"]
     assert re.search(r"resolution [\d.]+, .* have \d+ and \d+ genes", " ".join(split["evidence"]))

@@ -81,7 +81,8 @@ def report_page(
     if expression is not None:
         logged = expression.for_testing()
         parts["genes"] = gene_blocks(overview, logged, cells[:gene_cells], mentioned, room)
-        parts["detected"] = packed_codes(logged.source.cells_per_gene > 0)
+        parts["detected"] = packed_codes(detected := logged.source.cells_per_gene > 0)
+        listing["detectedGenes"] = detected.sum()
     about = {"methods": paragraph, "hasMap": result.layout is not None}
     parts["overview"] = overview.contents | listing | about
     return document("report.js", f"{result.run['recipe']} {result.run['id']}", parts)

@@ -54,10 +54,10 @@ def _key(dx: float, dy: float) -> np.uint32:
 @kernel
 def _descend(
     places: Floats,
-    heads: Positions,
-    tails: Positions,
+    heads: np.ndarray,
+    tails: np.ndarray,
     rates: Floats,
-    others: Positions,
+    others: np.ndarray,
     pulls: Floats,
     pushes: Floats,
     epoch: int,

@@ -103,10 +103,20 @@ export function table({
   );
 }
 
+const unpacked = new WeakMap();
+
+export function rowsOf(packed) {
+  if (!unpacked.has(packed)) {
+    const rows = awaited(() => unpackJson(packed.rows));
+    unpacked.set(packed, rows);
+  }
+  return unpacked.get(packed);
+}
+
 // One that page/tables.py has packed.
 export function packedTable(packed, name = packed.name) {
   const { title, significant, count, total } = packed;
-  const rows = awaited(() => unpackJson(packed.rows));
+  const rows = rowsOf(packed);
   const columns = packed.columns.map((each, index) => ({
     name: each,
     meaning: packed.meanings[index],

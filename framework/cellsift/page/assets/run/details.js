@@ -44,18 +44,19 @@ function introduction() {
 }
 
 function limitsOfAReport() {
-  const { input, leftOut } = run.value;
+  const { input, leftOut, detectedGenes = input.genes } = run.value;
+  const held = source.geneCount === detectedGenes ? "all" : `${whole(source.geneCount)} of the`;
   return h(
     "section",
     h("h3", "What this page holds"),
     h(
       "p",
-      `It has ${whole(source.geneCount)} of the input's ${whole(input.genes)} genes, and the metadata that the run used.`,
+      `It has ${held} ${whole(detectedGenes)} detected genes, and the metadata that the run used.`,
     ),
     leftOut.length > 0 && h("p", `It had no room for: ${leftOut.join(", ")}.`),
     h(
       "p",
-      "For every gene and column, to compare groups, and to rename, merge, split or drop clusters, open the run's folder:",
+      "For any other gene or column, to compare groups, and to rename, merge, split or drop clusters, open the run's folder:",
     ),
     h("pre", "cellsift view RUN_DIR"),
   );

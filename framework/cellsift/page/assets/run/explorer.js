@@ -13,7 +13,7 @@ import { cutControl } from "cellsift/run/cut-control.js";
 import { details } from "cellsift/run/details.js";
 import { editControls, editStatus } from "cellsift/run/editing.js";
 import { markersTab, prepareMarkers } from "cellsift/run/markers-tab.js";
-import { methodsTab } from "cellsift/run/methods-tab.js";
+import { methodsTab, prepareMethods } from "cellsift/run/methods-tab.js";
 import { prepareQuality, qualityTab } from "cellsift/run/quality-tab.js";
 import { clearSelection, run, showRun, sidePanel, tab } from "cellsift/run/state.js";
 import { treeTab } from "cellsift/run/tree-tab.js";
@@ -35,7 +35,10 @@ export async function explorer() {
     if (event.key === "Escape" && !event.target.closest("dialog, input")) clearSelection();
   });
   // Printing cannot wait for data, so they are kept ready.
-  effect(() => (!source.isServed || isWarm.value) && [prepareMarkers(), prepareQuality()]);
+  effect(
+    () =>
+      (!source.isServed || isWarm.value) && [prepareMarkers(), prepareQuality(), prepareMethods()],
+  );
 
   return h(
     ".screen",

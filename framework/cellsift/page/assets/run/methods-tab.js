@@ -1,7 +1,11 @@
+// The methods paragraph, and the record of the run.
+
 import { h } from "cellsift/lib/dom.js";
 import { copyButton, notice } from "cellsift/parts/controls.js";
-import { packedTable } from "cellsift/parts/table.js";
+import { packedTable, rowsOf } from "cellsift/parts/table.js";
 import { run } from "cellsift/run/state.js";
+
+export const prepareMethods = () => rowsOf(run.value.steps).value;
 
 export function methodsTab() {
   const {

@@ -9,7 +9,7 @@ import { quantiles, sum } from "cellsift/lib/numbers.js";
 import { awaited } from "cellsift/lib/signals.js";
 import { button, failure, hint, statistics } from "cellsift/parts/controls.js";
 import { figure } from "cellsift/parts/figure.js";
-import { packedTable } from "cellsift/parts/table.js";
+import { packedTable, rowsOf } from "cellsift/parts/table.js";
 import { asRows, cellCodes, cut, run } from "cellsift/run/state.js";
 
 const BOX = [0.05, 0.25, 0.5, 0.75, 0.95];
@@ -59,9 +59,9 @@ const quality = awaited(async () => {
   return { groups, measures: await qualityOf(groups) };
 });
 
-export const prepareQuality = () => quality.value;
-
 const tables = () => [run.value.samples?.table, ...run.value.tables].filter(Boolean);
+
+export const prepareQuality = () => [quality.value, tables().map((each) => rowsOf(each).value)];
 
 export function qualityTab(room) {
   return [
