@@ -4,6 +4,9 @@ import threading
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from cellsift.app.comparing import compared
 from cellsift.app.draft import Draft
 from cellsift.app.folders import Folders, unused_name
 from cellsift.app.run_matrix import RunMatrix
@@ -16,6 +19,8 @@ from cellsift.page.methods import methods
 from cellsift.page.packing import Json
 from cellsift.results.absent import genes_of
 from cellsift.results.result import Result
+
+_TRIAL_CELLS = 40
 
 
 class OpenRun:
@@ -57,6 +62,14 @@ class OpenRun:
     def layout(self, tier: int) -> list[Json]:
         layout = tier_layouts(self.result)[tier] if tier else self.result.layout
         return packed_layout(self._made_layout() if layout is None else layout, self.matrix.order)
+
+    def warm_up(self) -> None:
+        """Read the matrix, and load the compiled code that a first gene and comparison would wait for."""
+        values, cells = self.matrix.values(), np.arange(len(self.result.cells))
+        self.matrix.gene(int(values.logged.gene_positions[0]))
+        a, b = (np.isin(cells, self.matrix.order[side:_TRIAL_CELLS:2]) for side in (0, 1))
+        if len(self.matrix.order) >= _TRIAL_CELLS:
+            compared(self.result, values.cells, a, b, are_conditions=False)
 
     def _made_layout(self) -> Floats:
         values = self.matrix.values()

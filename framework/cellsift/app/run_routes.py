@@ -82,9 +82,7 @@ def run_routes(workspace: Workspace) -> Blueprint:
 
     @routes.get("/matrix")
     def matrix() -> Response:
-        """Answers once the matrix is read, and a first gene has loaded the code that reads genes."""
-        run = opened()
-        run.matrix.gene(int(run.matrix.values().logged.gene_positions[0]))
+        opened().warm_up()
         return reply({})
 
     @routes.get("/gene/<int:position>")

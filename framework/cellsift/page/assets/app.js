@@ -5,7 +5,7 @@ import { layoutOf } from "cellsift/data/cells.js";
 import { addressOfRun, get, runFolder } from "cellsift/data/server.js";
 import { h } from "cellsift/lib/dom.js";
 import { failure, waiting } from "cellsift/parts/controls.js";
-import { explorer, isWarm } from "cellsift/run/explorer.js";
+import { explorer } from "cellsift/run/explorer.js";
 import { run } from "cellsift/run/state.js";
 import { startScreen } from "cellsift/start/start-screen.js";
 
@@ -25,6 +25,5 @@ try {
 async function prepareGenes() {
   await Promise.allSettled([run.value.hasMap && layoutOf(0)]);
   await Promise.allSettled([catalogue(), !run.value.lack && get("run/matrix")]);
-  isWarm.value = true;
   document.body.dataset.genes = "ready";
 }

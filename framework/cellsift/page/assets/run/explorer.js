@@ -5,16 +5,17 @@ import { source } from "cellsift/data/source.js";
 import { h } from "cellsift/lib/dom.js";
 import { counted } from "cellsift/lib/format.js";
 import { printing } from "cellsift/lib/printing.js";
-import { effect, signal } from "cellsift/lib/signals.js";
+import { signal } from "cellsift/lib/signals.js";
 import { mapTab } from "cellsift/map/map-tab.js";
 import { banner, choiceButtons } from "cellsift/parts/controls.js";
 import { clusterList } from "cellsift/run/cluster-list.js";
 import { cutControl } from "cellsift/run/cut-control.js";
 import { details } from "cellsift/run/details.js";
 import { editControls, editStatus } from "cellsift/run/editing.js";
-import { markersTab, prepareMarkers } from "cellsift/run/markers-tab.js";
-import { methodsTab, prepareMethods } from "cellsift/run/methods-tab.js";
-import { prepareQuality, qualityTab } from "cellsift/run/quality-tab.js";
+import { markersTab } from "cellsift/run/markers-tab.js";
+import { methodsTab } from "cellsift/run/methods-tab.js";
+import { keepReadyToPrint } from "cellsift/run/printable.js";
+import { qualityTab } from "cellsift/run/quality-tab.js";
 import { clearSelection, run, showRun, sidePanel, tab } from "cellsift/run/state.js";
 import { treeTab } from "cellsift/run/tree-tab.js";
 
@@ -24,9 +25,6 @@ const DERIVED = { curation: "curated", cut: "cut again", mapped_onto: "mapped" }
 const PRINTED_WIDTH = 700;
 const MARGINS = 64;
 
-// Whether the server has read the matrix.
-export const isWarm = signal(false);
-
 export async function explorer() {
   await showRun(await source.part("overview"));
   if (!run.value.hasMap) tab.value = "Tree";
@@ -34,12 +32,7 @@ export async function explorer() {
   addEventListener("keydown", (event) => {
     if (event.key === "Escape" && !event.target.closest("dialog, input")) clearSelection();
   });
-  // Printing cannot wait for data, so they are kept ready.
-  effect(
-    () =>
-      (!source.isServed || isWarm.value) && [prepareMarkers(), prepareQuality(), prepareMethods()],
-  );
-
+  keepReadyToPrint();
   return h(
     ".screen",
     banner(
