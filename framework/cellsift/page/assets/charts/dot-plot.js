@@ -80,6 +80,7 @@ export function dotPlot({ rows, genes }, { asHeatMap = false, longestName, onGen
       moved(0, top, names.shapes),
     ),
     svg("g", { class: "stays-top" }, backing(fullWidth, top), genes.map(heading)),
+    svg("g", { class: "stays-left stays-top" }, backing(names.width, top)),
     moved(
       Math.min(names.width, fullWidth - KEY_WIDTH),
       top + height + 16,

@@ -7,6 +7,7 @@ import { clamp, quantiles } from "cellsift/lib/numbers.js";
 import { idOf, isSelected } from "cellsift/run/state.js";
 
 const CELLS_FOR_A_PLACE = 200;
+const STRAYS = 4; // so few cells of a large group get no label
 const LONGEST_NAME = 30;
 const MOST_NAMES = 30;
 const LINE = 15;
@@ -47,7 +48,7 @@ function groupNames(view, groups, codes) {
   }
   const inSight = groups
     .map((group, index) => ({ group, cells: members[index] }))
-    .filter(({ cells }) => cells.length);
+    .filter(({ group, cells }) => cells.length > Math.min(group.cells / 200, STRAYS));
   inSight.sort(
     (a, b) => isSelected(b.group) - isSelected(a.group) || b.group.cells - a.group.cells,
   );
