@@ -38,23 +38,18 @@ def code_digest(stage_class: type) -> str | None:
 def look_at_files_again() -> None:
     """Each run does, since a package's data files can change without a reload."""
     _package_digest.cache_clear()
-    _modules_of.cache_clear()
+    _loads_of.cache_clear()
 
 
+@cache
 def _loads_of(package: str) -> tuple[str, ...]:
     """A token for each loading of the package's modules. A reload gives a module a new spec."""
-    names = _modules_of(package, len(sys.modules))
+    names = sorted(name for name in list(sys.modules) if name.partition(".")[0] == package)
     specs: list[Any] = [getattr(sys.modules.get(name), "__spec__", None) for name in names]
     for spec in specs:
         if spec and not hasattr(spec, "cellsift_token"):
             spec.cellsift_token = uuid.uuid4().hex
     return tuple(spec.cellsift_token for spec in specs if spec)
-
-
-@cache
-def _modules_of(package: str, loaded: int) -> list[str]:
-    """`loaded`, the number of all modules, only keys the memo."""
-    return sorted(name for name in list(sys.modules) if name.partition(".")[0] == package)
 
 
 @cache
