@@ -1,7 +1,8 @@
 """Sums of expression over groups of cells."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from cellsift.core.arrays import Floats, Labels, Positions
 from cellsift.core.genes import Genes
 
 _TABLES = ("detected", "sums", "squares", "linear")
+_REMEMBERED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +47,32 @@ class Profiles:
 
     def merged(self, groups: Labels) -> "Profiles":
         """The profiles of larger groups. `groups` gives each row's new group, or -1 for none."""
+        key = np.asarray(groups, np.intp).tobytes()
+        found = self._recent.pop(key, None) or self._merge(groups)
+        self._recent[key] = found
+        for old in list(self._recent)[:-_REMEMBERED]:
+            self._recent.pop(old, None)
+        return found
+
+    @cached_property
+    def _recent(self) -> dict[bytes, "Profiles"]:
+        """One stage after another asks for the same groups."""
+        return {}
+
+    def _merge(self, groups: Labels) -> "Profiles":
         rows = np.flatnonzero(groups >= 0)
         cells = np.bincount(groups[rows], self.cells[rows], int(groups.max()) + 1).astype(np.intp)
         tables = np.zeros((len(self._tables), len(cells), len(self.genes)))
         for merged, table in zip(tables, self._tables, strict=True):
             for row in rows:
                 merged[groups[row]] += table[row]
+        tables.flags.writeable = False
         return Profiles(cells, self.genes, self.gene_positions, *tables)
 
     def of_groups(self, groups: Positions) -> "Profiles":
         """Only the rows at `groups`."""
         if np.array_equal(groups, np.arange(len(self.cells))):
-            return self
+            return replace(self)
         tables = (table[groups] for table in self._tables)
         return Profiles(self.cells[groups], self.genes, self.gene_positions, *tables)
 

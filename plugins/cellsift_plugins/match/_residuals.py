@@ -32,8 +32,9 @@ def residual_components(
     values = query.take(fitted).sparse()
     values.data = as_log2(values.data, query.scale)
     sizes = np.bincount(nearest[fitted], minlength=len(means))
-    members = np.eye(len(means), dtype=np.float32)[nearest[fitted]]
-    cross_products = ((values.T @ members).T * means).sum(axis=0)
+    groups = np.repeat(nearest[fitted], np.diff(values.indptr))
+    products = values.data * means[groups, values.indices]
+    cross_products = np.bincount(values.indices, products, query.n_genes)
     squares = values.power(2).sum(axis=0) - 2 * cross_products + sizes @ means**2
     usual = sizes @ variances / len(fitted)
     genes = np.argsort(-squares / (usual + 0.1), kind="stable")[:_GENES]

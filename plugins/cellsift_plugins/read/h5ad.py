@@ -6,7 +6,7 @@ from cellsift_plugins.read._stores import open_checked, open_hdf5
 
 
 class H5ad(Reader):
-    """An AnnData file, with its layers and `raw`. A large one is streamed, not loaded."""
+    """An AnnData file, with its layers and `raw`. A large one is not loaded into memory."""
 
     name = "h5ad"
 

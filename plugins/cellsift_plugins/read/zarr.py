@@ -6,7 +6,7 @@ from cellsift_plugins.read._stores import open_zarr
 
 
 class Zarr(Reader):
-    """An AnnData Zarr store, with its layers and `raw`. A large one is streamed, not loaded."""
+    """An AnnData Zarr store, with its layers and `raw`. A large one is not loaded into memory."""
 
     name = "zarr"
 

@@ -77,9 +77,11 @@ def _deepest(
     clusters = parent.cluster_codes[leaf_rows]
     under = {node: np.isin(clusters, members) for node, members in tree.clusters.items()}
     paths = [node_path(leaf) for leaf in parent.cells["leaf"].iloc[leaf_rows]]
+    down_to_clusters = parent.tree.parents
     for node in parent.whole_tree.parents:
-        if node not in parent.tree.parents:
-            under[node] = np.array([is_under(path, node_path(node)) for path in paths])
+        if node not in down_to_clusters:
+            above = node_path(node)
+            under[node] = np.array([is_under(path, above) for path in paths])
     deepest, confidence = np.zeros(len(support), np.intp), np.ones(len(support), np.float32)
     # Parents come first, and the nodes that hold over half of a cell's probability lie on one line.
     for number, leaves in enumerate(under.values()):
@@ -106,17 +108,17 @@ def _of_an_inner_node(parent: Result, tree: Tree, node: str) -> dict[str, str]:
 def node_sizes(parent: Result, table: Table) -> dict[str, int]:
     """How many of the new cells lie at or under each node of either tree."""
     sizes: dict[str, int] = {}
-    taxonomy = parent.taxonomy
+    tree, taxonomy = parent.tree, parent.taxonomy
     above = {} if taxonomy is None else taxonomy.parents
     for place, size in table["leaf"].fillna(table["node"]).value_counts().items():
         holders = set()
-        if place not in above or place in parent.tree.parents:
+        if place not in above or place in tree.parents:
             path = node_path(str(place))
             holders = {node_id(path[:tier]) for tier in range(len(path) + 1)}
         node = next(iter(above.keys() & {*holders, place}), None)
         while node:
             holders.add(node)
             node = above[node]
-        for holder in holders | {parent.tree.root}:
+        for holder in holders | {tree.root}:
             sizes[holder] = sizes.get(holder, 0) + size
     return sizes
