@@ -27,6 +27,7 @@ Opener = Callable[[Path], Any]
 
 _BEST_COMPRESSION = 5000
 """Above deflate's limit, as chunks of zeros need not be written at all."""
+_ELSEWHERE = "'{}' lies in another file, which is not read. Load the data, and save it as one file."
 
 
 def open_hdf5(path: Path) -> Any:
@@ -38,23 +39,33 @@ def open_hdf5(path: Path) -> Any:
 
 
 def open_checked(path: Path) -> Any:
-    """As `open_hdf5`, for the first look at a file: no array in it may claim too much."""
+    """As `open_hdf5`, for the first look at a file: no array in it may claim too much.
+
+    Nor may it draw on other files, which the user did not choose and a report could give away.
+    """
     file, room = open_hdf5(path), _BEST_COMPRESSION * path.stat().st_size
     with damage_explained("this HDF5 file"):
-        if name := h5py.h5o.visit(file.id, lambda name: _if_larger(file, name, room)):
-            raise InputError(
-                f"'{name.decode()}' claims more values than the file can hold. Download it again."
-            )
+        if fault := file.id.links.visit(lambda name: _fault_of(file, name, room)):
+            raise InputError(fault)
     return file
 
 
-def _if_larger(file: Any, name: bytes, room: int) -> bytes | None:
+def _fault_of(file: Any, name: bytes, room: int) -> str | None:
     """By h5py's low level, which is several times as quick as `visititems`."""
+    shown, link = name.decode(errors="replace"), file.id.links.get_info(name).type
+    if link == h5py.h5l.TYPE_SOFT:  # whatever it leads to is visited too
+        return None
+    if link != h5py.h5l.TYPE_HARD:
+        return _ELSEWHERE.format(shown)
     item = h5py.h5o.open(file.id, name)
     if not isinstance(item, h5py.h5d.DatasetID):
         return None
-    size = item.get_space().get_simple_extent_npoints() * item.get_type().get_size()
-    return name if size > room else None
+    storage = item.get_create_plist()
+    if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
+        return _ELSEWHERE.format(shown)
+    if item.get_space().get_simple_extent_npoints() * item.get_type().get_size() > room:
+        return f"'{shown}' claims more values than the file can hold. Download it again."
+    return None
 
 
 def open_zarr(path: Path) -> Any:
