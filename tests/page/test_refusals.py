@@ -1,9 +1,14 @@
 """The server answers only its own page, and touches only its own folders."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import h5py
 import pytest
 
+from cellsift.app import job
 from pages import Client
 from support import simulated, write_triplet
 
@@ -72,6 +77,7 @@ def test_no_path_leads_outside(home):
         {"metadata": "link/barcodes.tsv.gz"},
         {"output": "../out"},
         {"output": "link/out"},
+        {"output": "~/out"},
         {"settings": {"annotate.sets": str(private / "sets.gmt")}},
         {"settings": {"read": "bam", "read.annotation": str(private / "sets.gmt")}},
     ):
@@ -82,6 +88,54 @@ def test_no_path_leads_outside(home):
     assert client.workspace.job is None
 
 
+@pytest.mark.parametrize("way", ["link", "virtual", "storage"])
+def test_no_hdf5_file_draws_on_another(home, way):
+    private, adata = home.with_name("private"), simulated(30, 1)
+    adata.X = adata.X.toarray()
+    adata.X.tofile(private / "values")
+    for folder in (home, private):
+        adata.write_h5ad(folder / "cells.h5ad")
+    client, shape, dtype = Client(home), adata.shape, adata.X.dtype
+    with h5py.File(home / "cells.h5ad", "a") as file:
+        file["same"], file["dangling"] = h5py.SoftLink("/X"), h5py.SoftLink("/absent")
+    assert client.ask("/start/inspect", {"inputs": ["cells.h5ad"]})["cells"] == 30
+    shutil.copy(home / "cells.h5ad", home / "hollow.h5ad")
+    with h5py.File(home / "hollow.h5ad", "a") as file:
+        del file["X"]
+        if way == "link":
+            file["X"] = h5py.ExternalLink(private / "cells.h5ad", "X")
+        elif way == "storage":
+            file.create_dataset("X", shape, dtype, external=private / "values")
+        else:
+            layout = h5py.VirtualLayout(shape, dtype)
+            layout[:] = h5py.VirtualSource(private / "cells.h5ad", "X", shape)
+            file.create_virtual_dataset("X", layout)
+    refusal = client.ask("/start/inspect", {"inputs": ["hollow.h5ad"]}, 400)["error"]
+    assert "'X' lies in another file" in refusal
+
+
+def test_a_double_click_starts_one_run(home, monkeypatch):
+    def slow_job(*_):
+        time.sleep(0.2)
+        return SimpleNamespace(is_running=True, progress={})
+
+    def start(_):
+        wanted = {"inputs": ["cells"], "recipe": "auto", "settings": {}, "output": "out"}
+        http = client.http.application.test_client()
+        return http.post("/start/run", json=wanted, query_string=client.query).status_code
+
+    monkeypatch.setattr("cellsift.app.workspace.Job", slow_job)
+    client = Client(home)
+    with ThreadPoolExecutor() as threads:
+        assert sorted(threads.map(start, range(2))) == [200, 400]
+
+
+def test_an_unforeseen_error_of_a_run_reaches_the_page():
+    news = []
+    job._work({"colour": "red"}, SimpleNamespace(send=news.append))
+    assert "TypeError: " in news[-1]["error"]
+
+
 def test_a_stored_runs_input_and_outputs_stay_inside(own_blood, tmp_path):
     run, data = own_blood
     client = Client(tmp_path, run)
@@ -90,6 +144,7 @@ def test_a_stored_runs_input_and_outputs_stay_inside(own_blood, tmp_path):
 
     client = Client(tmp_path, run, data)
     assert OUTSIDE in client.change("save", 403, output="../out")["error"]
+    assert "name a folder" in client.change("cut", 400, output=" ", level="broad")["error"]
     assert OUTSIDE in client.change("cut", 403, output="../out", level="broad")["error"]
     (run / "notes.txt").symlink_to(data[0])
     assert OUTSIDE in Client(tmp_path).ask("/run/overview", status=403, run="run")["error"]

@@ -103,21 +103,69 @@ def test_wrong_edits_change_nothing(own_blood, tmp_path):
     assert file.read_text() == text
 
 
+def test_two_servers_share_their_edits_and_lose_none(own_blood, tmp_path, monkeypatch):
+    one, other = Client(tmp_path, *own_blood), Client(tmp_path, *own_blood)
+    overview = other.ask("/run/overview")
+    stale = {"revision": overview["editing"]["revision"]}
+    first, second, *_ = clusters_of(overview).values()
+    one.change("edit", action="rename", groups=[first], name="One")
+    wanted = {"action": "rename", "groups": [second], "name": "Two"}
+    assert "another window" in other.ask("/run/edit", stale | wanted, 409)["error"]
+    assert "another window" in other.ask("/run/sums", stale | {"genes": [0]}, 409)["error"]
+    file = tmp_path / other.change("edit", **wanted)["editing"]["file"]
+    both = [{"rename": {"c0": "One"}}, {"rename": {"c1": "Two"}}]
+    assert yaml.safe_load(file.read_text())["edits"] == both
+
+    def while_the_file_changes(*_, **__):
+        file.write_text("# mine\n" + file.read_text())
+        return cellsift.load(own_blood[0])
+
+    monkeypatch.setattr("cellsift.app.draft.curate", while_the_file_changes)
+    assert "another window" in other.change("edit", 409, action="drop", groups=[first])["error"]
+    assert yaml.safe_load(file.read_text())["edits"] == both
+
+
+def test_a_new_name_is_shown_everywhere_and_outlasts_a_start_elsewhere(own_blood, tmp_path):
+    run, data = own_blood
+    client = Client(run, run, data)
+    before = client.ask("/run/overview")
+    unnamed = (group for group in before["groups"] if not group["isNamed"])
+    sides = (side for group in unnamed for side in group["sides"][:1])
+    cluster = next(side for side in sides if side in clusters_of(before).values())
+    at_once = client.change("edit", action="rename", groups=[cluster], name="Mine")
+    replayed = Client(tmp_path, run, data).ask("/run/overview")
+    names = [[group["name"] for group in each["groups"]] for each in (at_once, replayed)]
+    assert names[0] == names[1]
+    assert sum("Mine" in name for name in names[0]) > 1
+
+
+def test_an_edit_hits_its_cluster_though_another_is_named_like_its_id(tmp_path):
+    adata = simulated(90, 1)
+    adata.obs["old"] = np.repeat(["c1", "c2", "c0"], [40, 30, 20])
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    recipe = {"steps": {"normalize": "log_cp10k", "cluster": {"use": "given", "column": "old"}}}
+    cellsift.run(tmp_path / "cells.h5ad", recipe, output=tmp_path / "run")
+    client = Client(tmp_path, tmp_path / "run")
+    largest = clusters_of(client.ask("/run/overview"))[0]
+    assert client.change("edit", action="drop", groups=[largest])["groups"][-1]["cells"] == 50
+
+
 def test_conditions_are_compared_on_samples_as_de_does(tmp_path):
     adata = simulated(400, 2, batches=4)
+    adata.obs["donor"] = adata.obs["batch"].factorize()[0] // 2
     adata.obs["arm"] = np.where(adata.obs["batch"].factorize()[0] % 2, "treated", "control")
     adata.write_h5ad(tmp_path / "cells.h5ad")
     result = cellsift.run(tmp_path / "cells.h5ad", QUICK, output=tmp_path / "run")
     client = Client(tmp_path, tmp_path / "run")
     sides = np.where(adata.obs["arm"] == "treated", 1, 2) * (result.cluster_codes == 0)
     sides = sides[client.workspace.opened("run").matrix.order].astype(np.uint8)
-    answer = client.ask(
-        "/run/compare", {"sides": b64encode(sides).decode(), "are_conditions": True}
-    )
-    shown = pd.DataFrame(json.loads(inflated(answer["rows"])), columns=answer["columns"])
-    tested = cellsift.differential(result, "treated", "control", by="arm", within=0)
-    assert answer["samples"] == [2, 2]
-    np.testing.assert_allclose(shown["p"], tested["p"], rtol=1e-5)
+    for design in ({}, {"sample_key": "donor"}):
+        asked = {"sides": b64encode(sides).decode(), "conditions": design}
+        answer = client.ask("/run/compare", asked)
+        shown = pd.DataFrame(json.loads(inflated(answer["rows"])), columns=answer["columns"])
+        tested = cellsift.differential(result, "treated", "control", by="arm", within=0, **design)
+        assert answer["samples"] == [2, 2]
+        np.testing.assert_allclose(shown["p"], tested["p"], rtol=1e-5)
 
 
 def test_a_matrix_that_stays_on_disk_colours_a_sample(own_blood, tmp_path, monkeypatch):

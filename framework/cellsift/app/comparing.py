@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cellsift.app.replies import Asked
 from cellsift.commands.differential import differential
 from cellsift.core.arrays import Mask, Table
 from cellsift.core.cells import Cells
@@ -15,26 +16,38 @@ from cellsift.results.absent import genes_of
 from cellsift.results.result import Result
 
 _SIDE = "side of the comparison"
+_LEADING = ("gene", "log2fc", "share_group", "share_versus")
 _LEFT_OUT = "^(symbol|group|(cells|samples)_.*)$"
 
 
-def compared(result: Result, cells: Cells, a: Mask, b: Mask, are_conditions: bool) -> Json:
+class Conditions(Asked):
+    """Marks a comparison whose sides are conditions."""
+
+    sample_key: str | None = None
+    """The column of samples or donors, if it is not the run's."""
+
+
+def compared(
+    result: Result, cells: Cells, a: Mask, b: Mask, conditions: Conditions | None = None
+) -> Json:
     """The masks are of the input's cells."""
-    test = _as_conditions if are_conditions else differential
-    genes = test(result, a, b, data=cells)
+    if conditions:
+        genes = _as_conditions(result, cells, a, b, conditions.sample_key)
+    else:
+        genes = differential(result, a, b, data=cells)
     sizes = genes.attrs["comparisons"][0]
     samples = [sizes[side] for side in ("samples_group", "samples_versus") if side in sizes]
     names = dict(zip(result.genes.index, gene_names(genes_of(result)), strict=True))
     table = genes.drop(columns=genes.filter(regex=_LEFT_OUT).columns)
+    table = table.filter(list(dict.fromkeys([*_LEADING, *table.columns])))
     table["gene"] = table["gene"].map(names)
     return packed_table(table) | {"notices": genes.attrs["notices"], "samples": samples or None}
 
 
-def _as_conditions(result: Result, a: Mask, b: Mask, *, data: Cells) -> Table:
+def _as_conditions(result: Result, cells: Cells, a: Mask, b: Mask, samples: str | None) -> Table:
     """As `de --by` does it: on the samples' sums, wherever there are replicates."""
     if (a & b).any():
         raise InputError("choose two different values.")
     metadata = result.metadata.assign(**{_SIDE: np.select([a, b], ["A", "B"], "neither")})
-    return differential(
-        replace(result, metadata=metadata), "A", "B", by=_SIDE, within=ROOT, data=data
-    )
+    sided = replace(result, metadata=metadata)
+    return differential(sided, "A", "B", by=_SIDE, within=ROOT, sample_key=samples, data=cells)

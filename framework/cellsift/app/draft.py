@@ -1,6 +1,5 @@
 """The edits that are not yet saved. They lie in a file for `curate`, so they outlast the server."""
 
-import shutil
 import threading
 from pathlib import Path
 from typing import Literal
@@ -13,7 +12,8 @@ from cellsift.app.words import words_for
 from cellsift.commands.curate.curate import curate
 from cellsift.commands.curate.edits import load_edits
 from cellsift.core.digests import digest
-from cellsift.core.errors import InputError
+from cellsift.core.errors import InputError, StepError
+from cellsift.page.descriptions import renamed
 from cellsift.page.overview import Overview
 from cellsift.page.packing import Json
 from cellsift.recipes.load import load_clustering
@@ -24,6 +24,13 @@ Action = Literal["rename", "merge", "split", "drop"]
 EDITS_FILE = "edits.yaml"
 
 _MARKERS = 50
+
+
+class OutdatedError(InputError):
+    """The page shows other edits than the file holds."""
+
+    def __init__(self) -> None:
+        super().__init__("This run was edited in another window. Reload the page.")
 
 
 class Draft:
@@ -38,50 +45,58 @@ class Draft:
         self._names: list[tuple[int, str]] = []
         """The last edits, if they only rename clusters of `_shown`. Those need no computing."""
         self._obstacle: str | None = None
+        self._text: bytes | None = None
+        """The file as it was last read or written. Another server or an editor may change it."""
 
     def shown(self) -> Overview:
-        if self._shown is None:
+        """The caller holds the lock."""
+        text = self._stored_text()
+        if self._shown is None or text != self._text:
+            self._shown, self._text = None, text
+            self.edits, self._names, self._obstacle = [], [], None
             try:
                 self._shown = self._resumed()
             except InputError as error:
                 self._shown, self._obstacle = self._parent, str(error)
         return self._shown
 
-    def contents(self) -> Json:
-        contents = self.shown().contents
-        groups = list(contents["groups"])
-        for group, name in self._names:
-            groups[group] = groups[group] | {"name": name, "nameIsGiven": True}
+    def contents(self, shown: Overview) -> Json:
         editing = {
             "edits": self.edits,
             "file": self._file,
             "revision": self.revision,
             "obstacle": self._obstacle,
         }
-        return contents | {"groups": groups, "editing": editing}
+        return shown.contents | {"groups": self._described(shown), "editing": editing}
 
     @property
     def revision(self) -> str:
         """Groups' numbers mean the same while this stays the same."""
         return digest(self._parent.result.run["id"], repr(self.edits))
 
+    def check_revision(self, revision: str) -> None:
+        """Before any change, and before anything is looked up by a group's number."""
+        self.shown()
+        if revision != self.revision:
+            raise OutdatedError
+
     def add(self, action: Action, groups: list[int], name: str = "") -> None:
-        self._refuse_if_blocked()
-        words = words_for(groups, self.shown(), self._parent)
+        shown = self._editable()
+        words = words_for(groups, shown, self._parent)
         if action != "rename":
             self._replay([*self.edits, {action: words}])
             return
         name = " ".join(name.split())
-        self._check_name(name, words, groups[0])
+        self._check_name(name, words, groups[0], shown)
         edits = [*self.edits, {"rename": {words[0]: name}}]
-        if groups[0] in self._clusters():
+        if groups[0] in shown.groups.cut(shown.result.clusters["leaf"]):
             self._keep(edits)
             self._names.append((groups[0], name))
         else:
             self._replay(edits)
 
     def undo(self) -> None:
-        self._refuse_if_blocked()
+        self._editable()
         if self._names:
             self._keep(self.edits[:-1])
             self._names.pop()
@@ -90,12 +105,14 @@ class Draft:
 
     def save(self, run: Path, output: Path) -> None:
         """Write the new run, and move the edits into it."""
-        self._refuse_if_blocked()
-        if not self.edits:
+        self._editable()
+        if self._text is None:
             raise InputError("there are no edits to save.")
-        curate(run, self._file, data=self._matrix.values().cells, output=output)
-        shutil.move(self._file, output / EDITS_FILE)
-        self._replay([])
+        curate(run, self._wanted(self.edits), data=self._matrix.values().cells, output=output)
+        with (output / EDITS_FILE).open("xb") as file:
+            file.write(self._text)
+        if self._stored_text() == self._text:  # edits made elsewhere meanwhile stay a draft
+            self._file.unlink()
 
     def _resumed(self) -> Overview:
         """The run after the edits of an earlier sitting."""
@@ -105,58 +122,69 @@ class Draft:
         if self._matrix.lack:
             raise InputError(self._matrix.lack)
         self._folders.check_recipe(load_clustering(parent.recipe))
-        if not self._folders.checked(self._file).exists():
+        if self._text is None:
             return self._parent
+        self._matrix.values()  # a wrong input is no reason to remove the file
         try:
             stored = load_edits(self._file)
             for edit in stored.edits:
                 if edit.recipe or edit.set or edit.refine:  # they may name any file
                     raise InputError("`recipe`, `set` and `refine` are for cellsift curate.")
             edits = stored.model_dump(mode="json", exclude_none=True)["edits"]
-            shown, self.edits = self._curated(stored.run, edits), edits
-        except InputError as error:
-            raise InputError(f"Mend or remove {self._file}, and start again: {error}") from error
+            shown, self.edits = self._curated({"run": stored.run, "edits": edits}), edits
+        except (InputError, StepError) as error:
+            raise InputError(f"Mend or remove {self._file}, and reload: {error}") from error
         return shown
 
     def _replay(self, edits: list[Json]) -> None:
-        shown = self._curated(self._parent.result.run["id"], edits) if edits else self._parent
+        shown = self._curated(self._wanted(edits)) if edits else self._parent
         self._keep(edits)
         self._shown, self._names = shown, []
 
-    def _curated(self, run_id: str, edits: list[Json]) -> Overview:
+    def _wanted(self, edits: list[Json]) -> Json:
+        return {"run": self._parent.result.run["id"], "edits": edits}
+
+    def _curated(self, wanted: Json) -> Overview:
         cells = self._matrix.values().cells
-        wanted = {"run": run_id, "edits": edits}
         return Overview(curate(self._parent.result, wanted, data=cells, report=False), _MARKERS)
 
     def _keep(self, edits: list[Json]) -> None:
+        if self._stored_text() != self._text:  # a replay may take minutes
+            raise OutdatedError
+        text = None
         if edits:
-            wanted = {"run": self._parent.result.run["id"], "edits": edits}
             text = yaml.safe_dump(
-                wanted, sort_keys=False, allow_unicode=True, default_flow_style=None
-            )
+                self._wanted(edits), sort_keys=False, allow_unicode=True, default_flow_style=None
+            ).encode()
             unfinished = self._folders.checked(self._file.with_suffix(".unfinished"))
-            unfinished.write_text(text, "utf-8")
+            unfinished.write_bytes(text)
             unfinished.replace(self._file)
         else:
             self._file.unlink(missing_ok=True)
-        self.edits = edits
+        self.edits, self._text = edits, text
 
-    def _clusters(self) -> list[int]:
-        shown = self.shown()
-        return shown.groups.cut(shown.result.clusters["leaf"])
+    def _stored_text(self) -> bytes | None:
+        try:
+            return self._folders.checked(self._file).read_bytes()
+        except FileNotFoundError:
+            return None
 
-    def _check_name(self, name: str, words: list[str], group: int) -> None:
+    def _check_name(self, name: str, words: list[str], group: int, shown: Overview) -> None:
         if not name:
             raise InputError("a name cannot be empty.")
         if len(words) > 1:
             raise InputError("this is not one cluster. Merge it first, or name its parts.")
-        contents = self.contents()
-        cuts = (cut["groups"] for cut in contents["cuts"] if group in cut["groups"])
-        others = (contents["groups"][other] for cut in cuts for other in cut if other != group)
+        described = self._described(shown)
+        cuts = (cut["groups"] for cut in shown.contents["cuts"] if group in cut["groups"])
+        others = (described[other] for cut in cuts for other in cut if other != group)
         if any(other["name"] == name for other in others):
             raise InputError(f"two clusters would be called '{name}'. Merge them instead.")
 
-    def _refuse_if_blocked(self) -> None:
-        self.shown()
+    def _described(self, shown: Overview) -> list[Json]:
+        return renamed(shown.contents["groups"], shown.groups, dict(self._names))
+
+    def _editable(self) -> Overview:
+        """What `check_revision` found the page to show."""
         if self._obstacle:
             raise InputError(self._obstacle)
+        return self._shown or self.shown()

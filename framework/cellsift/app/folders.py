@@ -32,15 +32,22 @@ class Folders:
         real = Path(os.path.realpath(path))
         return any(real.is_relative_to(allowed) for allowed in self._allowed)
 
+    def absolute(self, path: str | Path) -> Path:
+        """As a shell in the first folder would take it."""
+        return self.roots[0] / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for ~nobody)
+
     def checked(self, path: str | Path) -> Path:
-        """The absolute path. A relative one starts from the first folder."""
-        whole = self.roots[0] / path
-        if "\0" in str(path) or not self.holds(whole):
+        if "\0" in str(path) or not self.holds(whole := self.absolute(path)):
             raise OutsideError(
                 f"{path} is outside the folders that cellsift view was started with, or is a link "
                 "that leads out of them. To allow it, start again with --folder."
             )
         return whole
+
+    def checked_output(self, typed: str) -> Path:
+        if not typed.strip():
+            raise InputError("name a folder for the results.")
+        return self.checked(typed.strip())
 
     def checked_whole(self, path: str | Path) -> Path:
         """With every link below it."""

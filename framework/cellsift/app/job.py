@@ -62,6 +62,9 @@ def _work(arguments: dict[str, Any], sender: Any) -> None:
         if isinstance(error, StepError):
             traceback.print_exception(error.__cause__)
         sender.send({"state": "failed", "error": str(error)})
+    except Exception as error:
+        traceback.print_exception(error)
+        sender.send({"state": "failed", "error": f"{type(error).__name__}: {error}"})
     except KeyboardInterrupt:  # Ctrl+C reaches the server too, which stops
         sender.send({"state": "cancelled"})
     else:

@@ -30,7 +30,10 @@ class OpenRun:
         self.folder, self.result, self.matrix = folder, result, matrix
         self.columns = cell_columns(result)
         self._beside = folders.beside(folder)
-        edits_file = self._beside / f"{folder.name}-edits-{result.run['id']}.yaml"
+        name = f"{folder.name}-edits-{result.run['id']}.yaml"
+        # An earlier sitting may have been started with other folders.
+        places = [place / name for place in (self._beside, *folders.roots, folder)]
+        edits_file = next((place for place in places if place.exists()), places[0])
         self.draft = Draft(result, matrix, edits_file, folders)
         self._new_layout: Floats | None = None
         self._lock = threading.Lock()
@@ -38,7 +41,7 @@ class OpenRun:
     def overview(self) -> Json:
         with self.draft.lock:
             shown = self.draft.shown()
-            return self.draft.contents() | {
+            return self.draft.contents(shown) | {
                 "id": self.result.run["id"],
                 "name": self.folder.name,
                 "methods": methods(shown.result),
@@ -69,7 +72,7 @@ class OpenRun:
         self.matrix.gene(int(values.logged.gene_positions[0]))
         a, b = (np.isin(cells, self.matrix.order[side:_TRIAL_CELLS:2]) for side in (0, 1))
         if len(self.matrix.order) >= _TRIAL_CELLS:
-            compared(self.result, values.cells, a, b, are_conditions=False)
+            compared(self.result, values.cells, a, b)
 
     def _made_layout(self) -> Floats:
         values = self.matrix.values()

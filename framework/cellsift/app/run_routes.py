@@ -7,7 +7,7 @@ import numpy as np
 from flask import Blueprint, Response, abort, request
 from pydantic import Base64Bytes
 
-from cellsift.app.comparing import compared
+from cellsift.app.comparing import Conditions, compared
 from cellsift.app.draft import Action
 from cellsift.app.open_run import OpenRun
 from cellsift.app.replies import Asked, reply
@@ -19,27 +19,27 @@ from cellsift.recipes.load import load_clustering
 _IN_A, _IN_B = 1, 2
 
 
-class _Genes(Asked):
-    genes: list[int]
-
-
 class _Sides(Asked):
     sides: Base64Bytes
     """A byte for each cell, in the page's order, with a bit for each side."""
-    are_conditions: bool = False
+    conditions: Conditions | None = None
 
 
-class _Change(Asked):
+class _OfADraft(Asked):
     revision: str
 
 
-class _Edit(_Change):
+class _Genes(_OfADraft):
+    genes: list[int]
+
+
+class _Edit(_OfADraft):
     action: Action
     groups: list[int]
     name: str = ""
 
 
-class _Save(_Change):
+class _Save(_OfADraft):
     output: str
 
 
@@ -55,12 +55,10 @@ def run_routes(workspace: Workspace) -> Blueprint:
         return workspace.opened(request.args["run"])
 
     @contextmanager
-    def changing(asked: _Change) -> Iterator[OpenRun]:
+    def as_shown(asked: _OfADraft) -> Iterator[OpenRun]:
         run = opened()
         with run.draft.lock:
-            run.draft.shown()
-            if asked.revision != run.draft.revision:
-                abort(409, "This run was edited in another window. Reload the page.")
+            run.draft.check_revision(asked.revision)
             yield run
 
     @routes.get("/overview")
@@ -91,7 +89,8 @@ def run_routes(workspace: Workspace) -> Blueprint:
 
     @routes.post("/sums")
     def sums() -> Response:
-        return reply(opened().draft.shown().sums.packed(_Genes.now().genes))
+        with as_shown(asked := _Genes.now()) as run:
+            return reply(run.draft.shown().sums.packed(asked.genes))
 
     @routes.post("/compare")
     def compare() -> Response:
@@ -101,33 +100,33 @@ def run_routes(workspace: Workspace) -> Blueprint:
         sides = np.zeros(len(run.result.cells), np.uint8)
         sides[run.matrix.order] = np.frombuffer(asked.sides, np.uint8)
         a, b = sides & _IN_A > 0, sides & _IN_B > 0
-        return reply(compared(run.result, run.matrix.values().cells, a, b, asked.are_conditions))
+        return reply(compared(run.result, run.matrix.values().cells, a, b, asked.conditions))
 
     @routes.post("/edit")
     def edit() -> Response:
-        with changing(asked := _Edit.now()) as run:
+        with as_shown(asked := _Edit.now()) as run:
             run.draft.add(asked.action, asked.groups, asked.name)
             return reply(run.overview())
 
     @routes.post("/undo")
     def undo() -> Response:
-        with changing(_Change.now()) as run:
+        with as_shown(_OfADraft.now()) as run:
             run.draft.undo()
             return reply(run.overview())
 
     @routes.post("/save")
     def save() -> Response:
-        with changing(asked := _Save.now()) as run:
-            output = workspace.folders.checked(asked.output)
+        with as_shown(asked := _Save.now()) as run:
+            output = workspace.folders.checked_output(asked.output)
             run.draft.save(run.folder, output)
             return reply({"run": output})
 
     @routes.post("/cut")
     def save_cut() -> Response:
-        with changing(asked := _Cut.now()) as run:
+        with as_shown(asked := _Cut.now()) as run:
             if run.draft.edits:
                 raise InputError("save or undo the edits first.")
-            output = workspace.folders.checked(asked.output)
+            output = workspace.folders.checked_output(asked.output)
             workspace.folders.check_recipe(load_clustering(run.result.recipe))
             data = run.matrix.values().cells
             wanted = asked.model_dump(include={"level", "clusters"})

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
+from cellsift.app.draft import OutdatedError
 from cellsift.app.folders import Folders, OutsideError
 from cellsift.app.guard import Guard, with_safe_headers
 from cellsift.app.replies import reply
@@ -25,6 +26,7 @@ from cellsift.page.document import document
 _LOOPBACK = "127.0.0.1"
 _THREADS = 8
 _LARGEST_REQUEST = 64 << 20
+_STATUSES: dict[type, int] = {OutsideError: 403, OutdatedError: 409}
 
 
 def serve(
@@ -91,7 +93,7 @@ def _explained(error: Exception) -> Any:
     if isinstance(error, HTTPException):
         return reply({"error": error.description}), error.code
     if isinstance(error, InputError | ValidationError | OSError):
-        return reply({"error": str(error)}), 403 if isinstance(error, OutsideError) else 400
+        return reply({"error": str(error)}), _STATUSES.get(type(error), 400)
     traceback.print_exception(error)
     message = str(error) if isinstance(error, StepError) else f"{type(error).__name__}: {error}"
     return reply({"error": message}), 500

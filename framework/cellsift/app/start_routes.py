@@ -3,17 +3,15 @@
 import shlex
 
 import numpy as np
-from flask import Blueprint, Response, abort, request
+from flask import Blueprint, Response, request
 
 from cellsift.app.folders import Folders, unused_name
 from cellsift.app.form import declarations, filled_form, recipe_choices
-from cellsift.app.job import Job
 from cellsift.app.listing import listing
 from cellsift.app.replies import Asked, reply
 from cellsift.app.workspace import Workspace
 from cellsift.commands.inspection import column_facts, inspected, sample_sizes, some
 from cellsift.core.cells import Cells
-from cellsift.core.errors import InputError
 from cellsift.io.scale import InputScale
 from cellsift.page.packing import Json
 from cellsift.recipes.load import load_clustering
@@ -50,7 +48,7 @@ class _Run(_Inputs):
 
     def command(self, folders: Folders) -> str:
         def shown(path: str) -> str:
-            return str(folders.roots[0] / path)
+            return str(folders.absolute(path))
 
         options = {
             "--metadata": self.metadata and shown(self.metadata),
@@ -66,7 +64,7 @@ class _Run(_Inputs):
                 words += [f"{option}={value}"] if value.startswith("-") else [option, value]
         for key, value in self.settings.items():
             words += ["--set", f"{key}={value}"]
-        return shlex.join([*words, "-o", shown(self.output)])
+        return shlex.join([*words, "-o", shown(self.output.strip())])
 
 
 def start_routes(workspace: Workspace) -> Blueprint:
@@ -97,11 +95,7 @@ def start_routes(workspace: Workspace) -> Blueprint:
 
     @routes.post("/run")
     def start() -> Response:
-        if workspace.job and workspace.job.is_running:
-            abort(409, "Another run is in progress.")
         asked = _Run.now()
-        if not asked.output.strip():
-            raise InputError("name a folder for the results.")
         recipe = asked.checked_recipe(folders)
         arguments = asked.of_reading(folders) | {
             "data": folders.checked_inputs(asked.inputs, recipe.reader),
@@ -109,9 +103,9 @@ def start_routes(workspace: Workspace) -> Blueprint:
             "set": asked.settings,
             "batch_key": asked.batch_key,
             "rng": asked.seed,
-            "output": folders.checked(asked.output),
+            "output": folders.checked_output(asked.output),
         }
-        workspace.job = Job(arguments, asked.command(folders))
+        workspace.start(arguments, asked.command(folders))
         return progress()
 
     @routes.get("/progress")

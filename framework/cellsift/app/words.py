@@ -1,5 +1,7 @@
 """From groups on the screen to the words that stand for them in a file of edits."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cellsift.core.errors import InputError
@@ -30,10 +32,19 @@ def _word(group: int, shown: Overview, parent: Overview) -> str:
     cells = shown.groups.cells(group)
     remaining = shown.groups.leaf_of_cell >= 0
     old_leaves = set(np.unique(parent.groups.leaf_of_cell[cells]).tolist())
-    for cut in sorted(parent.contents["cuts"], key=lambda cut: not cut["own"]):
-        for old, own_id in cut["ids"].items():
-            holds_them = old_leaves.issubset(parent.groups.leaves[old])
-            if holds_them and np.array_equal(parent.groups.cells(old) & remaining, cells):
-                return f"c{own_id}" if cut["own"] else str(own_id)
+    for word, old in _ids(parent):
+        holds_them = old_leaves.issubset(parent.groups.leaves[old])
+        if holds_them and np.array_equal(parent.groups.cells(old) & remaining, cells):
+            return word
     nodes = [node for node, each in shown.groups.at_node.items() if each == group]
     return next((node for node in nodes if node in set(shown.result.clusters["leaf"])), nodes[0])
+
+
+def _ids(run: Overview) -> Iterator[tuple[str, int]]:
+    """With their groups, the clusters' first. `curate` would take one that is also a name as that."""
+    described = run.contents["groups"]
+    names = {name for each in described for name in (each["name"], each["type"].get("cell_type"))}
+    for cut in sorted(run.contents["cuts"], key=lambda cut: not cut["own"]):
+        for group, own_id in cut["ids"].items():
+            if (word := f"c{own_id}" if cut["own"] else own_id) not in names:
+                yield word, group

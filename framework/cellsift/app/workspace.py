@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cellsift.app.folders import Folders
 from cellsift.app.job import Job
 from cellsift.app.open_run import OpenRun
 from cellsift.app.run_matrix import RunMatrix
+from cellsift.core.errors import InputError
 from cellsift.core.files import RECORD
 from cellsift.results.loading import load
 
@@ -25,6 +27,7 @@ class Workspace:
         self._moved_inputs = {self.first_run: [path.resolve() for path in data or ()]}
         self._runs: dict[tuple[Path, int], OpenRun] = {}
         self._lock = threading.Lock()
+        self._starting = threading.Lock()
 
     def opened(self, path: str | Path) -> OpenRun:
         """A run that has been replaced on disk is opened again."""
@@ -36,6 +39,12 @@ class Workspace:
             for oldest in list(self._runs)[:-_RUNS_HELD]:
                 del self._runs[oldest]
             return self._runs[key]
+
+    def start(self, arguments: dict[str, Any], command: str) -> None:
+        with self._starting:  # a double click asks twice at once
+            if self.job and self.job.is_running:
+                raise InputError("another run is in progress.")
+            self.job = Job(arguments, command)
 
     def close(self) -> None:
         if self.job:

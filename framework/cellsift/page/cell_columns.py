@@ -52,12 +52,13 @@ class CellColumn:
     section: str
     values: Any
     """A series with a row for each of the input's cells."""
-    is_sample: bool = False
+    is_key: bool = False
+    """Whether it names samples or batches, even by numbers."""
 
     @property
     def is_numeric(self) -> bool:
         kind = self.values.dtype.kind
-        if self.is_sample or kind not in "fiu":
+        if self.is_key or kind not in "fiu":
             return False
         return self.section == "Quality" or self.values.nunique() > _FEW_VALUES
 
@@ -99,11 +100,12 @@ def _hashable(values: Any) -> Any:
 
 def cell_columns(result: Result) -> list[CellColumn]:
     """The samples and the measures of quality come first, since a page may have no room for the last."""
-    cells, sample = result.cells, result.run["input"]["sample_key"]
+    cells, given = result.cells, result.run["input"]
+    keys = given["sample_key"], given["batch_key"]
     titles = {**phrases()["scores"], "score": "Assignment score", "status": "Status"}
     scored = [name for name in result.run.get("cell_scores", ()) if name not in QUALITY]
     metadata = [
-        CellColumn(str(name), "Metadata", _hashable(values), name == sample)
+        CellColumn(str(name), "Metadata", _hashable(values), name in keys)
         for name, values in result.metadata.items()
     ]
     quality = [
@@ -114,5 +116,5 @@ def cell_columns(result: Result) -> list[CellColumn]:
         for name in (*scored, "score", "status")
         if cells[name][cells["cluster"].notna()].nunique() > 1
     ]
-    samples = [column for column in metadata if column.is_sample]
-    return [*samples, *quality, *(column for column in metadata if not column.is_sample), *scores]
+    samples = [column for column in metadata if column.is_key]
+    return [*samples, *quality, *(column for column in metadata if not column.is_key), *scores]

@@ -57,6 +57,17 @@ def described_groups(
     return described
 
 
+def renamed(described: list[Json], groups: Groups, names: dict[int, str]) -> list[Json]:
+    """With these names given, also where an unnamed group goes by them."""
+    if not names:
+        return described
+    entries = [each | {"name": each["name"] if each["isNamed"] else None} for each in described]
+    for group, name in names.items():
+        entries[group] |= {"name": name, "nameIsGiven": True}
+    _name_the_rest(entries, groups)
+    return entries
+
+
 def _rows(result: Result, groups: Groups) -> list[Json]:
     """All that the run's tables say of each group. The clusters' table has the last word."""
     rows: list[Json] = [{} for _ in range(len(groups))]

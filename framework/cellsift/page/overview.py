@@ -103,7 +103,8 @@ class Overview:
         codes = pd.Index(names).get_indexer(texts)
         counts = np.zeros((self.groups.leaf_count, len(names) + 1), int)
         np.add.at(counts, (self.groups.leaf_of_cell[placed], codes), 1)  # -1 is the last column
-        shown = len(names) + bool(counts[:, -1].any())
+        has_others = bool(counts[:, -1].any())
+        shown = len(names) + has_others
         by_sample = (
             self.result.cells[placed].filter(list(QUALITY)).groupby(texts.fillna("(missing)"))
         )
@@ -111,6 +112,7 @@ class Overview:
         table.insert(0, "Cells", by_sample.size())
         return {
             "key": key,
+            "hasOthers": has_others,
             "names": [*names, "(others)"][:shown],
             "colours": [*palette(len(names)), GREY][:shown],
             "counts": counts[:, :shown],

@@ -6,9 +6,11 @@ splits:
     -4.6: The chance that they are distinct types is put at {chance:.0%}.
     -.inf: The chance that they are distinct types is put at under 1%.
   split_p:
-    0.05: One population could differ this much by chance (p = {split_p:.2g}).
-    0.001: One population would seldom differ this much by chance (p = {split_p:.2g}).
-    0: They differ more than one population would by chance (p < 0.001).
+    0.05: >-
+      A test against noise neither confirms nor refutes the split (p = {split_p:.2g}). It is strict,
+      and misses many real splits of small groups.
+    0.001: A test against noise gives p = {split_p:.2g}, before it allows for the number of splits.
+    0: A test shows that the split is more than noise (p < 0.001).
   resolution: The split is that of resolution {resolution:.2g}, which the scan of silhouettes chose.
   genes_up: The closest two parts have {genes_up} and {genes_down} genes of their own.
 

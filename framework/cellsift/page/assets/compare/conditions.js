@@ -19,6 +19,7 @@ export function conditionsForm() {
   const chosen = signal(offered[0][0]);
   const column = awaited(() => columnAt(chosen.value));
   const onchange = (event) => (chosen.value = Number(event.target.value));
+  const samples = samplesMenu();
   return h(
     "details.conditions",
     h("summary", "Conditions within the selection"),
@@ -30,11 +31,28 @@ export function conditionsForm() {
         offered.map(([index, { name }]) => option(index, name)),
       ),
     ),
-    () => column.value && valueMenus(column.value),
+    field(
+      "Samples or donors",
+      samples,
+      "As --sample-key. Donors that have both conditions are paired.",
+    ),
+    () => !column.pending && column.value && valueMenus(column.value, samples),
   );
 }
 
-function valueMenus({ categories, codes }) {
+function samplesMenu() {
+  const { columns, samples } = run.value;
+  const others = columns.filter(
+    ({ section, name }) => section === "Metadata" && name !== samples?.key,
+  );
+  return h(
+    "select",
+    option("", samples?.key ?? "None"),
+    others.map(({ name }) => option(name)),
+  );
+}
+
+function valueMenus({ categories, codes }, samples) {
   const menu = (first) =>
     h(
       "select",
@@ -47,7 +65,8 @@ function valueMenus({ categories, codes }) {
     const isInside = (code, cell) => cells[cell] > 0 && code === selectedIndex + 1;
     return { title: `${title}, ${categories[selectedIndex]}`, cells: codes.map(isInside) };
   }
-  const compare = () => showSides({ A: side(a), B: side(b), areConditions: true });
+  const compare = () =>
+    showSides({ A: side(a), B: side(b), conditions: { sample_key: samples.value || null } });
   return [
     h(".fields", field("Value for A", a), field("Value for B", b)),
     h(

@@ -28,7 +28,7 @@ const outcome = awaited(async () => {
   const bytes = new TextDecoder("latin1").decode(sideCodes.value);
   const answer = await post("run/compare", {
     sides: btoa(bytes),
-    are_conditions: sides.value.areConditions,
+    conditions: sides.value.conditions,
   });
   return { ...answer, rows: await unpackJson(answer.rows) };
 });

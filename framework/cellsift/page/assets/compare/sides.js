@@ -16,8 +16,8 @@ export const SIDE_COLOURS = ["#d55e00", "#0072b2"];
 export const [IN_A, IN_B] = [1, 2];
 
 // `A` and `B` are each null, or a `title` and a mask of `cells`. Without a B, A is compared with the rest.
-// With `areConditions`, the samples are the replicates.
-export const sides = signal({ A: null, B: null, areConditions: false });
+// With `conditions`, the samples are the replicates, and it may name their column as `sample_key`.
+export const sides = signal({ A: null, B: null, conditions: null });
 
 export const sideTitles = () => [
   sides.value.A?.title ?? "Not chosen",
@@ -36,7 +36,7 @@ export const sideCodes = computed(() => {
 const canCompare = () => source.isServed && !run.value.lack;
 
 export function showSides(chosen) {
-  sides.value = { ...sides.value, areConditions: false, ...chosen };
+  sides.value = { ...sides.value, conditions: null, ...chosen };
   sidePanel.value = "Compare";
   colourBy.value = { kind: "sides" };
   clearSelection();

@@ -22,7 +22,7 @@ const packed = {
 const served = {
   isServed: true,
   part: (name) => get(`run/${name}`),
-  sums: async (genes) => unpackSums(await post("run/sums", { genes })),
+  sums: async (genes, revision) => unpackSums(await post("run/sums", { genes, revision })),
   gene: async ({ position }) => unpackGene(await get(`run/gene/${position}`), position),
 };
 

@@ -76,10 +76,12 @@ export function computed(compute) {
 // While a new value is pending, the old one stands.
 export function awaited(load) {
   let latest;
+  let newest;
   const attempt = computed(() => {
     const outcome = signal({ value: latest, pending: true });
+    newest = outcome;
     const settle = (result) => {
-      latest = result.value;
+      if (outcome === newest) latest = result.value; // not an answer that came too late
       outcome.value = result;
     };
     load().then(

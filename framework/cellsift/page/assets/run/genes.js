@@ -21,10 +21,11 @@ export const geneLinks = (names) =>
 // The `genes` that a dot plot takes, and the names that are `missing`.
 // The run's sums serve where they have the gene, since they are of all cells and need no matrix.
 export async function expressionIn(groups, names) {
-  const { groups: everyGroup, leafOfCell, root } = run.value;
+  const { groups: everyGroup, leafOfCell, root, editing } = run.value;
   const { find } = await catalogue();
   const known = [...new Set(names.map(find).filter(Boolean))];
-  const sums = await source.sums(known.map((gene) => gene.position));
+  const positions = known.map((gene) => gene.position);
+  const sums = await source.sums(positions, editing?.revision);
 
   function pooled(ofLeaves, { leaves }) {
     const measured = leaves.filter((leaf) => !Number.isNaN(ofLeaves[leaf]));

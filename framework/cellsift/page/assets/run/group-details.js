@@ -90,7 +90,8 @@ function sampleMix(group) {
     stackedBar(counts, parts, WIDTH, 14),
     moved(0, 20, legend.shapes),
   );
-  return figure(`In ${largest.length} of ${counted(parts.length, "sample")}`, bar, {
-    name: `samples of ${group.name}`,
-  });
+  const title = run.value.samples.hasOthers
+    ? "Samples"
+    : `In ${largest.length} of ${counted(parts.length, "sample")}`;
+  return figure(title, bar, { name: `samples of ${group.name}` });
 }

@@ -20,7 +20,9 @@ export function verdict({ sides: [first, second], split: { level, ways } }) {
   if (ways > 2)
     return `${names} come from one split into ${ways}, whose parts are joined here by likeness.`;
   if (!run.value.hasLevels) return `${names} are the two sides of one split.`;
-  return level ? `${names} are ${KINDS[level]}.` : `${names} are not counted as separate states.`;
+  return level
+    ? `${names} are counted as ${KINDS[level]}.`
+    : `${names} are not counted as separate states.`;
 }
 
 // The gene that tells the sides apart best, as a sentence.
