@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cellsift.core.errors import InputError
+from cellsift.core.heap import release_freed_blocks
 from cellsift.core.parallel import workers
 from cellsift.engine.cache import StepCache
 from cellsift.engine.call import seed_from
@@ -114,6 +115,7 @@ def run(
             observers=observers,
         )
         del cells  # the matrix makes room for the files
+        release_freed_blocks()
         if folder:
             folder.write(run_files(result))
     return result

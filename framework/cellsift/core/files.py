@@ -86,7 +86,7 @@ def is_free_name(name: object) -> bool:
     return is_plain_name(name) and not {top, str(name).lower()} & set(OWN_FILES)
 
 
-def write_whole(path: Path, *pieces: bytes, mode: int | None = None) -> None:
+def write_whole(path: Path, *pieces: bytes | memoryview, mode: int | None = None) -> None:
     """Write aside and rename, so that the file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

@@ -129,6 +129,12 @@ class Hierarchy:
         levels = {name: trimmed.cut(nodes).leaves() for name, nodes in self.levels.items()}
         return replace(trimmed, levels=levels)
 
+    def in_order(self) -> "Hierarchy":
+        """The same tree, with its leaves numbered in the order of their paths."""
+        places = {path: place for place, path in enumerate(sorted(self.paths))}
+        renumbered = np.array([*(places[path] for path in self.paths), -1])
+        return replace(self, labels=renumbered[self.labels], paths=list(places))
+
     def moved(self, moves: Mapping[NodePath, NodePath]) -> "Hierarchy":
         """The tree with each node in `moves` put in a new place, with all that lies below it."""
 

@@ -15,9 +15,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-import numpy as np
-
 from cellsift.core.errors import InputError
+from cellsift.core.heap import keep_freed_blocks
 from cellsift.core.lazy import lazy_import
 
 loky = lazy_import("loky")
@@ -101,14 +100,6 @@ def _one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _keep_freed_blocks() -> None:
-    """glibc hands large arrays back to the system, which must clear their pages again for the next.
-
-    Once an array is freed, it keeps those up to that size, of at most 32 MB (see `man mallopt`).
-    """
-    np.empty(16 << 20, np.uint8)
-
-
 def available_cores() -> int:
     """The cores that this process may use, within its affinity and its container's quota."""
     return int(loky.cpu_count())
@@ -119,7 +110,7 @@ def workers(jobs: int | None = None) -> Iterator[Pool]:
     """Let `parallel_map` use `jobs` threads (all cores by default) inside the block."""
     if jobs is not None and jobs < 1:
         raise InputError("the number of jobs must be 1 or more.")
-    _keep_freed_blocks()
+    keep_freed_blocks()
     outer = _thread.pool
     pool = Pool(jobs or available_cores())
     with _one_blas_thread():

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cellsift.core.errors import OnePopulation
+from cellsift.core.heap import release_freed_blocks
 from cellsift.core.values import Clusters, NodePath
 from cellsift.engine.call import Caller, blamed_on
 from cellsift.engine.outputs import after
@@ -68,6 +69,10 @@ class Block:
     def _run_stage(self, step_id: str, stage: Stage[Any]) -> None:
         if {"input_embeddings", "input_graphs"} & set(stage.inputs()):
             self.caller.key = None  # the input's checksum does not cover them
+        if stage.gives == "leaf_profiles" and "hierarchy" in self.state:
+            # A result keeps these large tables in that order, and so need not copy them.
+            self.state = self.state.updated(hierarchy=self.state.hierarchy.in_order())
+            release_freed_blocks()
         columns = self._column_digests(stage) if self.caller.cache else []
         value = self.caller.call(step_id, stage, self._inputs(stage), columns)
         record = self.caller.records[-1]

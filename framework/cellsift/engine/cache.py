@@ -8,6 +8,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -77,8 +78,10 @@ class StepCache:
         return pickle.loads(payload)
 
     def put(self, key: str, entry: Any) -> None:
-        payload = cloudpickle.dumps(entry)
-        write_whole(self.folder / (key + _SUFFIX), self._seal(key, payload), payload)
+        written: list[Any] = []  # large arrays are not copied
+        cloudpickle.dump(entry, SimpleNamespace(write=written.append))
+        pieces = [pickle.PickleBuffer(each).raw() for each in written]
+        write_whole(self.folder / (key + _SUFFIX), self._seal(key, *pieces), *pieces)
 
     def trim(self, limit: int | None = None) -> int:
         """Remove the entries that were used longest ago, down to the limit. Returns the bytes held."""
@@ -97,8 +100,11 @@ class StepCache:
                 held = seen
         return held
 
-    def _seal(self, key: str, payload: bytes) -> bytes:
-        return hmac.digest(self.secret, key.encode() + hashlib.sha256(payload).digest(), "sha256")
+    def _seal(self, key: str, *payload: bytes | memoryview) -> bytes:
+        running = hashlib.sha256()
+        for piece in payload:
+            running.update(piece)
+        return hmac.digest(self.secret, key.encode() + running.digest(), "sha256")
 
 
 def cache_in(folder: Path) -> StepCache:

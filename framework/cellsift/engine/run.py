@@ -12,6 +12,7 @@ from cellsift.core.arrays import Labels, Positions
 from cellsift.core.cells import Cells
 from cellsift.core.digests import digest
 from cellsift.core.errors import InputError
+from cellsift.core.heap import release_freed_blocks
 from cellsift.engine.assemble import assemble, step_log
 from cellsift.engine.block import Block
 from cellsift.engine.cache import StepCache
@@ -72,6 +73,7 @@ def execute(
         caller.cache, caller.key = cache, _first_key(cells, seed)
         block = Block(start.updated(recluster=partial(_recluster, steps, start, executor)), caller)
         block.run(steps, partial(grow_tree, executor=executor))
+        release_freed_blocks()
         levels = describe_levels(block, steps)
         result = with_files(assemble(recipe, block, levels), plan, block)
         caller.finish(result)

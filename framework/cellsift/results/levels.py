@@ -18,8 +18,6 @@ def hierarchy_of(result: Result) -> Hierarchy:
     # In format 1, a cluster with states could also hold cells of its own. They are one more leaf.
     paths = [_new_child(path, paths) if path in inner else path for path in paths]
     paths += _empty_clusters(result, paths)
-    places = {path: place for place, path in enumerate(sorted(paths))}
-    renumbered = np.array([*(places[path] for path in paths), -1])
     levels = {}
     if result.levels is not None:
         for level, nodes in result.levels.groupby("level")["node"]:
@@ -28,7 +26,7 @@ def hierarchy_of(result: Result) -> Hierarchy:
     if STRENGTH in result.nodes:
         for node, strength in result.nodes.set_index("node")[STRENGTH].dropna().items():
             evidence[node_path(str(node))] = {STRENGTH: float(strength)}
-    return Hierarchy(renumbered[labels], list(places), levels, evidence)
+    return Hierarchy(labels, paths, levels, evidence).in_order()
 
 
 def _new_child(node: NodePath, leaves: list[NodePath]) -> NodePath:
