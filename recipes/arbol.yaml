@@ -18,6 +18,7 @@ steps:
       reduce:
         use: pca
         components: 50              # computed, for the rule to choose from
+        fit_cells: 12000            # ours: a larger node's axes are fitted to a sample
         signal: permutation         # ours: a node with nothing above noise is a leaf
         rank:
           use: top_gains

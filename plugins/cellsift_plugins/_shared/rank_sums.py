@@ -19,7 +19,7 @@ from cellsift import (
 )
 from cellsift_plugins._shared.p_values import normal_log_p
 
-_VALUES_AT_ONCE = 16_000_000
+_VALUES_AT_ONCE = 11_000_000
 _VALUES_IN_A_CHUNK = 500_000
 
 
