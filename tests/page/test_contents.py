@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import cellsift
+from cellsift.page.cell_columns import categories_of
 from cellsift.page.methods import methods
 from cellsift.page.packing import packed_numbers, size_of
 from cellsift.page.phrases import phrases
@@ -48,6 +49,23 @@ def test_a_recursions_split_says_why_and_odd_columns_are_shown():
     ]
     assert ["9", "10"] in shown
     assert ["['a']", "['b', 'c']"] in shown
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        (np.float32([0.2, 0.1, np.nan, 0.2]), ["0.1", "0.2"]),
+        (pd.Categorical([10, 9, None, 10]), ["9", "10"]),
+        (pd.Categorical(["a", "z", None, "a"], ["unused", "z", "a"], ordered=True), ["z", "a"]),
+        (pd.array([True, False, None, True]), ["False", "True"]),
+        (["P10", "P2", None, "P10"], ["P2", "P10"]),
+    ],
+)
+def test_each_cell_has_its_category(values, names):
+    found, codes = categories_of(pd.Series(values), 5)
+    assert (found, codes.tolist()) == (names, [1, 0, -1, 1])
+    found, codes = categories_of(pd.Series(values), 1)
+    assert (found, codes.tolist()) == (names[1:], [0, -1, -1, 0])
 
 
 def test_a_small_page_holds_named_genes_and_markers_first(adata):

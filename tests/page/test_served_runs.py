@@ -116,12 +116,11 @@ def test_two_servers_share_their_edits_and_lose_none(own_blood, tmp_path, monkey
     both = [{"rename": {"c0": "One"}}, {"rename": {"c1": "Two"}}]
     assert yaml.safe_load(file.read_text())["edits"] == both
 
-    def while_the_file_changes(*_, **__):
+    def while_the_file_changes(*_):
         file.write_text("# mine\n" + file.read_text())
-        return cellsift.load(own_blood[0])
 
-    monkeypatch.setattr("cellsift.app.draft.curate", while_the_file_changes)
-    assert "another window" in other.change("edit", 409, action="drop", groups=[first])["error"]
+    monkeypatch.setattr("cellsift.app.draft.Draft._check_name", while_the_file_changes)
+    assert "another window" in other.change("edit", 409, **wanted | {"name": "Late"})["error"]
     assert yaml.safe_load(file.read_text())["edits"] == both
 
 
@@ -139,7 +138,7 @@ def test_a_new_name_is_shown_everywhere_and_outlasts_a_start_elsewhere(own_blood
     assert sum("Mine" in name for name in names[0]) > 1
 
 
-def test_an_edit_hits_its_cluster_though_another_is_named_like_its_id(tmp_path):
+def test_an_edit_hits_just_the_chosen_cells_or_is_refused(tmp_path):
     adata = simulated(90, 1)
     adata.obs["old"] = np.repeat(["c1", "c2", "c0"], [40, 30, 20])
     adata.write_h5ad(tmp_path / "cells.h5ad")
@@ -148,6 +147,18 @@ def test_an_edit_hits_its_cluster_though_another_is_named_like_its_id(tmp_path):
     client = Client(tmp_path, tmp_path / "run")
     largest = clusters_of(client.ask("/run/overview"))[0]
     assert client.change("edit", action="drop", groups=[largest])["groups"][-1]["cells"] == 50
+
+    # To `curate`, the id of a cluster that has been merged means what it has become.
+    adata.obs["old"] = np.repeat(["x", "y", "z"], [40, 30, 20])
+    adata.write_h5ad(tmp_path / "plain.h5ad")
+    cellsift.run(tmp_path / "plain.h5ad", recipe).cut(level="type").save(tmp_path / "plain")
+    client = Client(tmp_path, tmp_path / "plain")
+    assert not client.ask("/run/overview")["isGraded"]
+    x, y, _ = clusters_of(client.ask("/run/overview")).values()
+    merged = client.change("edit", action="merge", groups=[x, y])
+    part = [group["cells"] for group in merged["groups"]].index(30)
+    assert "no id" in client.change("edit", 400, action="rename", groups=[part], name="Y")["error"]
+    assert client.ask("/run/overview") == merged
 
 
 def test_conditions_are_compared_on_samples_as_de_does(tmp_path):

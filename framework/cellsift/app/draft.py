@@ -2,13 +2,12 @@
 
 import threading
 from pathlib import Path
-from typing import Literal
 
 import yaml
 
 from cellsift.app.folders import Folders
 from cellsift.app.run_matrix import RunMatrix
-from cellsift.app.words import words_for
+from cellsift.app.words import Action, check_outcome, words_for
 from cellsift.commands.curate.curate import curate
 from cellsift.commands.curate.edits import load_edits
 from cellsift.core.digests import digest
@@ -18,8 +17,6 @@ from cellsift.page.overview import Overview
 from cellsift.page.packing import Json
 from cellsift.recipes.load import load_clustering
 from cellsift.results.result import Result
-
-Action = Literal["rename", "merge", "split", "drop"]
 
 EDITS_FILE = "edits.yaml"
 
@@ -83,17 +80,18 @@ class Draft:
     def add(self, action: Action, groups: list[int], name: str = "") -> None:
         shown = self._editable()
         words = words_for(groups, shown, self._parent)
-        if action != "rename":
-            self._replay([*self.edits, {action: words}])
-            return
         name = " ".join(name.split())
-        self._check_name(name, words, groups[0], shown)
-        edits = [*self.edits, {"rename": {words[0]: name}}]
-        if groups[0] in shown.groups.cut(shown.result.clusters["leaf"]):
-            self._keep(edits)
-            self._names.append((groups[0], name))
-        else:
-            self._replay(edits)
+        edit: Json = {action: {words[0]: name} if action == "rename" else words}
+        edits = [*self.edits, edit]
+        if action == "rename":
+            self._check_name(name, words, groups[0], shown)
+            if groups[0] in shown.groups.cut(shown.result.clusters["leaf"]):
+                self._keep(edits)
+                self._names.append((groups[0], name))
+                return
+        edited = self._curated(self._wanted(edits))
+        check_outcome(action, groups, name, shown, edited)
+        self._show(edited, edits)
 
     def undo(self) -> None:
         self._editable()
@@ -101,7 +99,8 @@ class Draft:
             self._keep(self.edits[:-1])
             self._names.pop()
         else:
-            self._replay(self.edits[:-1])
+            edits = self.edits[:-1]
+            self._show(self._curated(self._wanted(edits)) if edits else self._parent, edits)
 
     def save(self, run: Path, output: Path) -> None:
         """Write the new run, and move the edits into it."""
@@ -136,8 +135,7 @@ class Draft:
             raise InputError(f"Mend or remove {self._file}, and reload: {error}") from error
         return shown
 
-    def _replay(self, edits: list[Json]) -> None:
-        shown = self._curated(self._wanted(edits)) if edits else self._parent
+    def _show(self, shown: Overview, edits: list[Json]) -> None:
         self._keep(edits)
         self._shown, self._names = shown, []
 

@@ -8,9 +8,9 @@ from flask import Blueprint, Response, abort, request
 from pydantic import Base64Bytes
 
 from cellsift.app.comparing import Conditions, compared
-from cellsift.app.draft import Action
 from cellsift.app.open_run import OpenRun
 from cellsift.app.replies import Asked, reply
+from cellsift.app.words import Action
 from cellsift.app.workspace import Workspace
 from cellsift.commands.cut.cut import cut
 from cellsift.core.errors import InputError

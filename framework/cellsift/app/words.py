@@ -1,11 +1,14 @@
 """From groups on the screen to the words that stand for them in a file of edits."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
 from cellsift.core.errors import InputError
 from cellsift.page.overview import Overview
+
+Action = Literal["rename", "merge", "split", "drop"]
 
 
 def words_for(groups: list[int], shown: Overview, parent: Overview) -> list[str]:
@@ -14,6 +17,29 @@ def words_for(groups: list[int], shown: Overview, parent: Overview) -> list[str]
         raise InputError("select a cluster first.")
     parts = (part for group in groups for part in _named_parts(group, shown))
     return [_word(part, shown, parent) for part in dict.fromkeys(parts)]
+
+
+def check_outcome(
+    action: Action, groups: list[int], name: str, before: Overview, after: Overview
+) -> None:
+    """A part of a merged cluster may have no word of its own, so that `curate` took other cells."""
+    chosen = np.any([before.groups.cells(group) for group in groups], axis=0)
+    old, new = before.result.cluster_codes, after.result.cluster_codes
+    match action:
+        case "drop":
+            hit = [(old >= 0) & (new < 0)]
+        case "merge":
+            hit = [new == new[chosen.argmax()]]
+        case "rename":
+            named = enumerate(after.contents["groups"])
+            hit = [after.groups.cells(group) for group, each in named if each["name"] == name]
+        case "split":  # only whole clusters are split, and each has a word
+            return
+    if not any(np.array_equal(cells, chosen) for cells in hit):
+        raise InputError(
+            "after the edits so far, this part of a cluster has no id of its own. "
+            "Save them, and make this edit in the new run."
+        )
 
 
 def _named_parts(group: int, shown: Overview) -> list[int]:

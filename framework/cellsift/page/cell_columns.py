@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellsift.core.arrays import Floats, Positions
+from cellsift.core.arrays import Floats, Labels, Positions
 from cellsift.page.groups import Groups
 from cellsift.page.packing import Json, packed_codes, packed_numbers
 from cellsift.page.phrases import phrases
@@ -67,25 +67,27 @@ class CellColumn:
         return {"name": self.name, "section": self.section, "values": values}
 
     def packed(self, cells: Positions) -> Json:
-        values = self.values.iloc[cells]
         if self.is_numeric:
-            return packed_numbers(values.to_numpy(float, na_value=np.nan), _NUMBER_STEPS)
-        names = categories_of(self.values, _MOST_CATEGORIES)
-        codes = pd.Index(names).get_indexer(pd.Index(values.astype("string")))
+            numbers = self.values.iloc[cells].to_numpy(float, na_value=np.nan)
+            return packed_numbers(numbers, _NUMBER_STEPS)
+        names, codes = categories_of(self.values, _MOST_CATEGORIES)
         return {
             "categories": names,
             "colours": palette(len(names)),
-            "codes": packed_codes(codes + 1),
+            "codes": packed_codes(codes[cells] + 1),
         }
 
 
-def categories_of(values: Any, most: int) -> list[str]:
-    """The commonest values as text, in their natural order."""
-    counts = values.value_counts()
-    common = counts[counts > 0].index[:most]
-    has_order = common.dtype.kind in "fiub" or getattr(common.dtype, "ordered", False)
-    texts = (common.sort_values() if has_order else common).astype("string").unique()
-    return list(texts) if has_order else sorted(texts, key=_with_padded_numbers)
+def categories_of(values: Any, most: int) -> tuple[list[str], Labels]:
+    """The commonest values as text, in their natural order, and each row's place among them, or -1."""
+    has_order = values.dtype.kind in "fiub" or getattr(values.dtype, "ordered", False)
+    codes, distinct = values.array.factorize()
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    common = pd.Series(distinct).iloc[np.argsort(-counts, kind="stable")[:most]]
+    texts = (common.sort_values() if has_order else common).astype("string")
+    if not has_order:
+        texts = texts.sort_values(key=lambda each: each.map(_with_padded_numbers))
+    return texts.tolist(), texts.index.get_indexer(codes)
 
 
 def _with_padded_numbers(text: str) -> str:

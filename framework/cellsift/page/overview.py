@@ -8,6 +8,7 @@ import pandas as pd
 import yaml
 
 from cellsift.core.arrays import Table
+from cellsift.core.hierarchy import STRENGTH
 from cellsift.page.cell_columns import QUALITY, categories_of
 from cellsift.page.cuts import named_cuts, tier_cuts
 from cellsift.page.descriptions import described_groups
@@ -64,6 +65,8 @@ class Overview:
             "notices": result.notices,
             "groups": described_groups(result, groups, self.sums, names, self.markers),
             "hasLevels": result.levels is not None,
+            # `cut` gives any tree levels, but only a graded tree's stand for lineages and types.
+            "isGraded": result.levels is not None and STRENGTH in result.nodes,
             "hasSums": len(self.sums.genes) > 0,
             "cuts": named_cuts(result, groups),
             "tiers": tier_cuts(result, groups),
@@ -98,18 +101,18 @@ class Overview:
             return None
         placed = self.groups.leaf_of_cell >= 0
         samples = self.result.column(key)
-        names = categories_of(samples, _MOST_SAMPLES)
-        texts = pd.Index(samples.astype("string")[placed])
-        codes = pd.Index(names).get_indexer(texts)
+        names, codes = categories_of(samples, _MOST_SAMPLES)
+        codes = codes[placed]
         counts = np.zeros((self.groups.leaf_count, len(names) + 1), int)
         np.add.at(counts, (self.groups.leaf_of_cell[placed], codes), 1)  # -1 is the last column
         has_others = bool(counts[:, -1].any())
         shown = len(names) + has_others
-        by_sample = (
-            self.result.cells[placed].filter(list(QUALITY)).groupby(texts.fillna("(missing)"))
-        )
+        every_name, every_code = categories_of(samples, len(samples))
+        quality = self.result.cells.filter(list(QUALITY))[placed]
+        by_sample = quality.groupby(every_code[placed])
         table = by_sample.median().rename(columns=lambda name: f"{QUALITY[name]} (median)")
         table.insert(0, "Cells", by_sample.size())
+        table = table.rename(index=dict(enumerate(every_name)) | {-1: "(missing)"})
         return {
             "key": key,
             "hasOthers": has_others,

@@ -4,10 +4,12 @@ import { unpackJson } from "cellsift/data/unpack.js";
 import { h, keptFilled } from "cellsift/lib/dom.js";
 import { saveTable } from "cellsift/lib/files.js";
 import { rounded, whole } from "cellsift/lib/format.js";
+import { printing } from "cellsift/lib/printing.js";
 import { awaited, computed, signal } from "cellsift/lib/signals.js";
 import { button, hint } from "cellsift/parts/controls.js";
 
 const MORE_ROWS = 200;
+const PRINTED_ROWS = 60;
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
 // A column has a `name`, and may have a `title`, a `meaning`, a way to `show` a value, or be `hidden`.
@@ -24,7 +26,8 @@ export function table({
 }) {
   const query = signal("");
   const sorting = signal(null);
-  const limit = signal(firstRows);
+  const asked = signal(firstRows);
+  const limit = computed(() => Math.max(asked.value, printing.value ? PRINTED_ROWS : 0));
   const visible = columns
     .map((column, index) => ({ ...column, index }))
     .filter((column) => !column.hidden);
@@ -59,10 +62,10 @@ export function table({
   function footer() {
     const count = listed.value.length;
     if (count <= limit.value) return count === 0 && hint("No rows.");
-    const showMore = () => (limit.value += MORE_ROWS);
+    const showMore = () => (asked.value += MORE_ROWS);
     return hint(
       `${whole(limit.value)} of ${whole(count)} rows `,
-      button("Show more", showMore, { look: "quiet" }),
+      button("Show more", showMore, { look: "quiet.on-screen" }),
     );
   }
 

@@ -19,7 +19,7 @@ export function verdict({ sides: [first, second], split: { level, ways } }) {
   const names = `“${first.name}” and “${second.name}”`;
   if (ways > 2)
     return `${names} come from one split into ${ways}, whose parts are joined here by likeness.`;
-  if (!run.value.hasLevels) return `${names} are the two sides of one split.`;
+  if (!run.value.isGraded) return `${names} are the two sides of one split.`;
   return level
     ? `${names} are counted as ${KINDS[level]}.`
     : `${names} are not counted as separate states.`;

@@ -30,7 +30,7 @@ export function treeTab(room) {
 const navigable = (root, width) => withArrowKeys(dendrogram(root, width), "[role=button]");
 
 function weightOf({ split: { level, ways } }) {
-  if (run.value.hasLevels) return WEIGHTS[level] ?? DASHED;
+  if (run.value.isGraded) return WEIGHTS[level] ?? DASHED;
   return ways > 2 ? DASHED : WEIGHTS.type;
 }
 
@@ -49,7 +49,7 @@ function treeFigure(width) {
     children: sidesOf(group).map(nodeOf),
     select: (adding) => select(group, adding),
   });
-  const caption = `Click a fork to see why it is split. ${run.value.hasLevels ? LEVELS : LIKENESS}`;
+  const caption = `Click a fork to see why it is split. ${run.value.isGraded ? LEVELS : LIKENESS}`;
   return figure("Tree", navigable(nodeOf(run.value.root), width), { caption });
 }
 

@@ -60,9 +60,12 @@ function step(number, title, contents) {
 function runStep() {
   const refusal = signal(null);
   const isReady = () => inputs.value.length > 0 && !inspection.error && !plan.error;
+  let isStarting = false;
   async function start() {
-    refusal.value = null;
+    if (isStarting) return;
+    [isStarting, refusal.value] = [true, null];
     await post("start/run", request()).then(follow, (error) => (refusal.value = error));
+    isStarting = false;
   }
   const oninput = (event) => (output.value = event.target.value);
   const command = () =>
