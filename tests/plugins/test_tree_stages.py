@@ -11,7 +11,8 @@ from cellsift import Clusters, Embedding, Hierarchy, Notes, OnePopulation, ident
 from cellsift_plugins._shared.gene_lists import identity_weights
 from cellsift_plugins._shared.split_test import SplitTest
 from cellsift_plugins.tree._agglomerate import highest_below, leaves_under, with_outliers_lifted
-from cellsift_plugins.tree._contrasts import contrast, groups_of, radius
+from cellsift_plugins.tree._contrasts import Contrast, contrast, groups_of, radius
+from cellsift_plugins.tree.on_off import _cost
 from support import logged, matrix_of, stage
 
 
@@ -86,15 +87,17 @@ def test_links_count_the_edges_between_neighbours():
     assert contrast(*between(counts, truth)[:2]).links == pytest.approx(across / fewer)
 
 
-def test_the_radius_hardly_depends_on_how_common_the_types_are():
-    def of_two_types(sizes):
-        labels = np.repeat([0, 1], sizes)
+def test_the_radius_is_set_neither_by_the_commonest_type_nor_by_a_few_far_cells():
+    def radius_of(sizes):
+        labels = np.repeat(np.arange(len(sizes)), sizes)
         points = np.random.default_rng(0).normal(size=(len(labels), 5))
-        points[:, 0] += 20 * labels
+        points[:, 0] += np.array([0, 20, 80])[labels]
         return radius(points - points.mean(axis=0), labels)
 
-    assert of_two_types([500, 500]) == pytest.approx(np.sqrt(10**2 + 5), rel=0.02)
-    assert of_two_types([950, 50]) == pytest.approx(of_two_types([500, 500]), rel=0.03)
+    even = radius_of([500, 500])
+    assert even == pytest.approx(np.sqrt(10**2 + 4), rel=0.02)
+    assert radius_of([900, 100]) > 0.85 * even  # the plain mean is 0.4 of it
+    assert radius_of([500, 500, 5]) < 1.6 * even
 
 
 @pytest.mark.parametrize("case", [str.upper, str.capitalize])
@@ -102,7 +105,7 @@ def test_genes_of_donors_and_states_are_known_in_both_species(case):
     markers = ["CD3E", "MS4A1", "SOX2", "ALB", "COL1A1", "PECAM1", "EPCAM", "GAD1", "tdTomato"]
     others = ["XIST", "DDX3Y", "MKI67", "ISG15", "FOS", "HSPA1A", "RPL13", "MALAT1"]
     genes = identify(list(map(case, markers + others)))
-    assert identity_weights(genes) == pytest.approx([1] * 9 + [1 / 3] * 7 + [0.1])
+    assert identity_weights(genes) == pytest.approx([1] * 9 + [1 / 3] * 8)
     assert list(identity_weights(genes.take(np.array([16])))) == [1]
 
 
@@ -124,6 +127,13 @@ def test_lifting_keeps_one_tree_of_all_the_leaves(seed):
     lifted = with_outliers_lifted(joins, sizes, rng.random(29) < 0.2)
     assert sorted(lifted.ravel()) == list(range(58))
     assert sorted(leaves_under(lifted)[-1]) == list(range(30))
+
+
+@pytest.mark.parametrize(("measure", "sign"), [("on_off", 1), ("one_way", 1), ("links", -1)])
+def test_pairs_are_joined_later_for_their_genes_and_sooner_for_their_links(measure, sign):
+    usual = Contrast(on_off=0.2, one_way=0.4, angle=0.5, distance=0.5, links=0.1, size=20)
+    raised = usual._replace(**{measure: getattr(usual, measure) + 0.1})
+    assert np.sign(_cost(raised) - _cost(usual)) == sign
 
 
 def test_highest_below():
@@ -206,6 +216,13 @@ def test_the_discriminant_places_cells_within_their_batch():
     aware = assign(**inputs, removed_batch=batch[sample], all_removed_batch=batch)
     assert (aware.labels == truth).mean() > 0.98
     assert (assign(**inputs).labels == truth).mean() < 0.9
+
+
+def test_the_discriminant_keeps_a_rare_type_that_one_axis_sets_apart():
+    counts, truth = planted([700, 12])
+    expression = logged(matrix_of(counts))
+    inputs = {"expression": expression, "all_expression": expression, "clusters": Clusters(truth)}
+    assert (stage("assign", "discriminant")(**inputs).labels == truth).all()
 
 
 def test_the_discriminant_gives_each_cell_a_leaf_of_its_type():

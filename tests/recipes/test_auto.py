@@ -10,7 +10,7 @@ from support import ari, labelled, logged, matrix_of, simulated, stage
 
 DONORS_GENES = """
     XIST RPS4Y1 ISG15 DDX3Y IFIT1 EIF1AY IFIT3 KDM5D MX1 UTY OAS1 FOS RSAD2 JUN IFI6 EGR1 IFI44L ATF3
-    CXCL10 HSPA1A IRF7 DNAJB1 XAF1 DUSP1
+    CXCL10 HSPA1A OAS2 DNAJB1 XAF1 DUSP1
 """.split()  # noqa: SIM905
 MARKERS = [f"marker{n}" for n in range(len(DONORS_GENES))]
 
@@ -160,6 +160,24 @@ def test_twelve_cells_among_t_cells(guest):
     adata = adata[[*np.flatnonzero(labels == guest)[:12], *hosts]].copy()
     found = run(adata).cells["cluster"].to_numpy(int)
     assert f1_score(np.arange(len(found)) < 12, found == np.bincount(found[:12]).argmax()) >= 0.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_cells_of_one_line_are_one_cluster(seed):
+    adata = labelled("negctrl_293t")
+    few = adata[np.random.default_rng(seed).permutation(adata.n_obs)[:60]].copy()
+    assert len(run(few).clusters) == 1
+
+
+def test_a_few_platelets_do_not_make_the_other_types_seem_close():
+    adata = labelled("pbmc3k")
+    adata = adata[adata.obs.groupby("label", observed=True).head(120).index].copy()
+    assert ari(adata.obs["label"], run(adata)) > 0.7
+
+
+def test_a_few_odd_cells_do_not_break_up_a_cell_line():
+    adata = labelled("mixology_3cl_2platforms")
+    assert ari(adata.obs["label"], run(adata, batch_key="batch")) > 0.9
 
 
 def test_a_gradient_of_mixtures_is_not_one_cluster():

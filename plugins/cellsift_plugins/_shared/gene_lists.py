@@ -40,13 +40,13 @@ def _pattern_in(path: Path) -> re.Pattern[str]:
 def identity_weights(genes: Genes) -> Floats:
     """How far each gene speaks of a cell's type, rather than of its donor, platform or passing state.
 
-    Genes of states count a third, so that cells in one state still lie together. Noncoding genes
-    hardly count: which of them are seen depends much on the platform and the aligner.
+    Genes of states count a third, so that cells in one state still lie together. So do noncoding
+    genes: which of them are seen depends much on the platform and the aligner.
     """
-    of_states = genes.of_type("ribosomal", "mitochondrial")
-    of_states |= matching(CELL_CYCLE, genes) | matching(_STATES, genes)
-    weights = np.select([of_states, genes.of_type("noncoding")], [1 / 3, 0.1], 1)
-    return np.asarray(weights / weights.max(), np.float32)
+    lesser = genes.of_type("noncoding", "ribosomal", "mitochondrial")
+    lesser |= matching(CELL_CYCLE, genes) | matching(_STATES, genes)
+    # A study of such genes alone has nothing better to go by.
+    return np.where(lesser & ~lesser.all(), 1 / 3, 1).astype(np.float32)
 
 
 def marker_mask(matrix: Matrix, markers: Iterable[str]) -> Mask:

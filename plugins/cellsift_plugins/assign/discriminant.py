@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field
 
@@ -21,6 +23,7 @@ _SHRINKAGE = 0.1
 """Of the covariance towards a sphere, which keeps it invertible."""
 _TYPE_SHRINKAGE = 1.0
 """The same for types, whose shapes have less in common than those of leaves."""
+_MANY_AXES = 30
 
 
 class Discriminant(Assigner):
@@ -66,8 +69,11 @@ class Discriminant(Assigner):
         leaf_types = hierarchy.owners(hierarchy.level("type"))
         known_types = np.append(leaf_types, -1)[labels]  # the spare keeps -1 as it is
         types = _classify(points, known_types, all_removed_batch, _TYPE_SHRINKAGE)
-        within = types, leaf_types
-        return Clusters(_classify(points, labels, all_removed_batch, _SHRINKAGE, within))
+        # The tree found each type, so none may lose all its cells here.
+        lost = (known_types >= 0) & ~np.isin(known_types, types)
+        types[lost] = known_types[lost]
+        leaves = _classify(points, labels, all_removed_batch, _SHRINKAGE, _Types(types, leaf_types))
+        return Clusters(leaves)
 
     def _axes(self, logged: Matrix, clusters: Clusters) -> tuple[Positions, Floats]:
         """The genes, and their weights: the principal components of the standardised centroids."""
@@ -85,11 +91,18 @@ class Discriminant(Assigner):
         return genes, np.ascontiguousarray((loadings / deviations[genes]).T, np.float32)
 
 
+class _Types(NamedTuple):
+    of_points: Labels
+    of_labels: Labels
+
+
 def _towards_directions(centred: Floats) -> Floats:
     """Scale the points to about one length, since a cell with fewer counts lies nearer the centre.
 
-    Those near the centre stay there: with few axes, a direction alone says too little.
+    That is safe only with many axes. With few, length is what sets a rare type apart.
     """
+    if centred.shape[1] < _MANY_AXES:
+        return centred
     squares = np.einsum("ij,ij->i", centred, centred)
     centred /= np.sqrt(squares + np.median(squares) + 1e-12)[:, None]
     return centred
@@ -100,11 +113,11 @@ def _classify(
     labels: Labels,
     batch: Labels,
     shrinkage: float,
-    within: tuple[Labels, Labels] | None = None,
+    types: _Types | None = None,
 ) -> Labels:
     """Each point's likeliest label, learnt from the points whose label is not -1.
 
-    `within` has a group for each point and for each label. A point gets a label of its own group.
+    With `types`, a point gets a label of its own type.
     """
     known = labels >= 0
     sample, labels = points[known], labels[known]
@@ -126,7 +139,8 @@ def _classify(
         offsets = log_priors - (weights * centers).sum(axis=1) / 2
         for rows in spans(len(cells), 4096):
             scores = points[cells[rows]] @ weights.T + offsets
-            if within:
-                scores[within[0][cells[rows], None] != within[1][: len(sizes)]] = -np.inf
+            if types:
+                label_types = types.of_labels[: len(sizes)]  # the last labels may have no point
+                scores[types.of_points[cells[rows], None] != label_types] = -np.inf
             found[cells[rows]] = scores.argmax(axis=1)
     return found

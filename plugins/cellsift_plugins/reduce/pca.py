@@ -26,8 +26,9 @@ class Pca(Reducer):
     scale: bool = False
     """Give each gene a variance of 1, and clip it at 10, so that scarce markers count in full."""
     favour_identity: bool = False
-    """Weigh ribosomal and mitochondrial genes, and those of sex, the cell cycle, interferon and
-    stress, by a third, and noncoding genes by a tenth. Types then stand out more than donors do."""
+    """Give a third of the weight to noncoding, ribosomal and mitochondrial genes, and to those of sex,
+    the cell cycle, interferon and stress. Types then stand out more than donors do. It needs the
+    names of human or mouse genes."""
     signal: Rank | None = None
     """A test against noise. If the first component fails it, the cells are one population."""
     fit_cells: int = Field(20_000, ge=100)

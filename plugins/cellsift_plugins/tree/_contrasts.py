@@ -29,8 +29,10 @@ _NO_GENE = 0.1
 """The score that stands in where too few genes count."""
 _UNMATCHED_CELLS = 3
 """Batches that only one side has weigh as much as this many cells from shared ones."""
-_RARE = 0.02
-"""A type or a gene in a smaller fraction of the cells than this gains little more weight by it."""
+_RARE_GENE = 0.02
+"""A gene in a smaller fraction of the cells than this gains little more weight by it."""
+_RARE_TYPE = 0.05
+"""Likewise a type, or a few cells that lie far out would set the radius."""
 
 
 class Contrast(NamedTuple):
@@ -107,7 +109,7 @@ def _telling_genes(counts: Matrix, labels: Labels) -> Positions:
     detected, sizes = detection_counts(counts, labels, int(labels.max()) + 1)
     pct = detected.sum(axis=0) / len(labels)
     between = np.einsum("ij,ij,i->j", detected, detected, 1 / sizes[:, 0]) - len(labels) * pct**2
-    chi_squared = between / (pct * (1 - pct) + _RARE)
+    chi_squared = between / (pct * (1 - pct) + _RARE_GENE)
     return np.sort(np.argsort(-chi_squared, kind="stable")[:_GENES])
 
 
@@ -121,7 +123,7 @@ def _detections(counts: Matrix, strata: Labels, count: int) -> Sparse:
 
 
 def radius(centred: Floats, labels: Labels) -> float:
-    """The root mean square radius that the cells would have if every type were as common.
+    """The mean distance from their centre that the cells would have if every type were as common.
 
     Otherwise a type that holds most of the cells would set the scale, and its own gradients would
     seem long. So each cell weighs by the inverse of the number near its leaf.
@@ -129,9 +131,9 @@ def radius(centred: Floats, labels: Labels) -> float:
     plain = np.square(centred).sum(axis=1).mean() or 1
     distances = distance_matrix(centroids(centred, labels), "euclidean")
     near = np.exp(-(distances**2) / plain) @ np.bincount(labels)
-    weights = 1 / (near[labels] + _RARE * len(labels))
+    weights = 1 / (near[labels] + _RARE_TYPE * len(labels))
     offsets = centred - np.average(centred, axis=0, weights=weights)
-    return float(np.sqrt(np.average(np.square(offsets).sum(axis=1), weights=weights))) or 1
+    return float(np.average(np.linalg.norm(offsets, axis=1), weights=weights)) or 1
 
 
 def contrast(first: Group, second: Group) -> Contrast:

@@ -40,10 +40,7 @@ class _Weighed(NamedTuple):
     """The cells on each side."""
     evidence: dict[str, Floats]
     large_enough: Mask
-
-    @property
-    def is_type(self) -> Mask:
-        return self.large_enough & (self.evidence["log_odds"] > 0)
+    is_type: Mask
 
 
 class OnOff(TreeBuilder):
@@ -58,16 +55,19 @@ class OnOff(TreeBuilder):
 
     name = "on_off"
 
-    on_off_weight: float = 1.44
+    on_off_weight: float = 1.7
     """Log odds for each unit of the logarithm of `on_off`."""
-    angle_weight: float = 1.9
+    angle_weight: float = 1.58
     """Log odds for each unit of the logarithm of `angle`."""
-    distance_weight: float = 1.29
+    distance_weight: float = 1.39
     """Log odds for each unit of the logarithm of `distance`."""
-    intercept: float = 2.66
+    intercept: float = 2.73
     """Added to the log odds. Larger values give more and finer types."""
     batch_penalty: float = 0.35
     """Taken off the log odds if batches were removed, since the fit is to runs that kept them."""
+    min_on_off: float = Field(0.35, ge=0, le=1)
+    """There are types only if one of their splits has this `on_off`. Distances are relative to the
+    cells' spread, so without such a split they make much of little."""
     broad_odds: float = Field(2.2, ge=0)
     """The log odds above which broad groups part. The default is 9 to 1."""
     min_cells: int = Field(7, ge=1)
@@ -102,8 +102,8 @@ class OnOff(TreeBuilder):
         joins = agglomerate(groups, _cost)
         weighed = self._weigh(joins, groups, integrated)
         joins = with_outliers_lifted(joins, weighed.sizes, weighed.is_type)
-        sizes, evidence, large_enough = weighed = self._weigh(joins, groups, integrated)
-        odds, is_type = evidence["log_odds"], weighed.is_type
+        sizes, evidence, large_enough, is_type = self._weigh(joins, groups, integrated)
+        odds = evidence["log_odds"]
 
         under = leaves_under(joins)
         test = SplitTest(selected, labels, removed_batch)
@@ -139,7 +139,10 @@ class OnOff(TreeBuilder):
         evidence["log_odds"] = weights @ np.log(list(evidence.values())) + intercept
         cells = np.array([group.cells.sum() for group in groups], np.intp)
         sizes = np.array([cells[leaves].sum() for leaves in leaves_under(joins)])[joins]
-        return _Weighed(sizes, evidence, sizes.min(axis=1) >= self.smallest_side(cells.sum()))
+        large_enough = sizes.min(axis=1) >= self.smallest_side(cells.sum())
+        is_type = large_enough & (evidence["log_odds"] > 0)
+        is_type &= (evidence["on_off"][is_type] >= self.min_on_off).any()
+        return _Weighed(sizes, evidence, large_enough, is_type)
 
     def smallest_side(self, cells: int) -> float:
         return min(self.min_cells, cells / 20)
