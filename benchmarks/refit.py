@@ -1,4 +1,4 @@
-"""Refit the five numbers of `tree: on_off`, and score each study by a fit that left it out.
+"""Refit the four numbers of `tree: on_off`, and score each study by a fit that left it out.
 
     python benchmarks/refit.py [--seeds N] [--all-studies]
 
@@ -21,7 +21,8 @@ from cellsift_plugins.tree.on_off import OnOff
 
 PARAMETERS = ["on_off_weight", "angle_weight", "distance_weight", "intercept"]
 SHIFTS = np.linspace(-1, 1, 41)
-PENALTIES = np.linspace(0, 1, 21)
+MARGIN = 0.25
+"""Off the best intercept. Cuts this near are as good, and a type that is missed still shows as a state."""
 MEASURES = ["ari", "type_f1", "tree_f1"]
 PEERS = ["scanpy", "scanpy_resolution_0.3", "scranpy"]
 
@@ -83,30 +84,14 @@ def fit(trees):
         sample_weight=np.append(weights * unlike, weights * (1 - unlike)),
     )
     odds = [model.decision_function(tree.features) for tree in trees]
+    qualities = [
+        sum(tree.quality(each + shift > 0) for tree, each in zip(trees, odds, strict=True))
+        for shift in SHIFTS
+    ]
     # Smoothed, since one join in one set can make a step.
-    shift = SHIFTS[gaussian_filter1d(qualities(trees, odds, SHIFTS), 4, mode="nearest").argmax()]
-    numbers = np.append(model.coef_[0], model.intercept_ + shift)
+    shift = SHIFTS[gaussian_filter1d(qualities, 4, mode="nearest").argmax()]
+    numbers = np.append(model.coef_[0], model.intercept_ + shift - MARGIN)
     return dict(zip(PARAMETERS, numbers.round(2).tolist(), strict=True))
-
-
-def qualities(trees, odds, shifts):
-    """The mean quality of the cuts, with each of `shifts` added to the trees' log odds."""
-    pairs = list(zip(trees, odds, strict=True))
-    return np.array(
-        [np.mean([tree.quality(o + shift > 0) for tree, o in pairs]) for shift in shifts]
-    )
-
-
-def fit_batch_penalty(seeds, numbers):
-    """The least that gives the best cuts of a control: three cell lines on two platforms.
-
-    The other sets' mean quality hardly depends on it. The scores below use no batch key.
-    """
-    *weights, intercept = numbers.values()
-    control = read("mixology_3cl_2platforms")
-    trees = [Joins.of("", auto(control, rng=seed, batch_key="batch")) for seed in range(seeds)]
-    found = qualities(trees, [tree.features @ weights + intercept for tree in trees], -PENALTIES)
-    return round(float(PENALTIES[np.argmax(found > found.max() - 0.05)]), 2)
 
 
 def report(left_out):
@@ -125,9 +110,7 @@ def report(left_out):
 def refit(seeds, all_studies):
     fitted = [name for name in names() if all_studies or study(name) not in SET_ASIDE]
     trees = [Joins.of(name, auto(read(name), rng=seed)) for name in fitted for seed in range(seeds)]
-    numbers = fit(trees)
-    numbers["batch_penalty"] = fit_batch_penalty(seeds, numbers)
-    print(f"fitted to {len(fitted)} sets: {numbers}", flush=True)
+    print(f"fitted to {len(fitted)} sets: {fit(trees)}", flush=True)
     fits = {
         left_out: fit([tree for tree in trees if tree.study != left_out])
         for left_out in set(map(study, names()))

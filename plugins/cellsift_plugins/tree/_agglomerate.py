@@ -13,7 +13,7 @@ from cellsift_plugins.tree._contrasts import Contrast, Group, contrast
 
 _CANDIDATES = 5
 """Genes are compared only between a group and this many of its nearest."""
-_OUTLYING = 0.1
+_OUTLYING = 0.25
 """A type is an outlier if it has under this fraction of its join's cells."""
 
 

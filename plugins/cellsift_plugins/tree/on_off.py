@@ -50,21 +50,19 @@ class OnOff(TreeBuilder):
     Types part where those are above 0, and broad groups where they are above `broad_odds`. States
     part where a split is more than one population would give. If none is, there is one leaf.
 
-    The model's five numbers are fitted by `benchmarks/refit.py`. docs/auto.md has the method.
+    The model's four numbers are fitted by `benchmarks/refit.py`. docs/auto.md has the method.
     """
 
     name = "on_off"
 
-    on_off_weight: float = 1.7
+    on_off_weight: float = 1.69
     """Log odds for each unit of the logarithm of `on_off`."""
-    angle_weight: float = 1.58
+    angle_weight: float = 1.66
     """Log odds for each unit of the logarithm of `angle`."""
-    distance_weight: float = 1.39
+    distance_weight: float = 1.41
     """Log odds for each unit of the logarithm of `distance`."""
-    intercept: float = 2.73
+    intercept: float = 2.56
     """Added to the log odds. Larger values give more and finer types."""
-    batch_penalty: float = 0.35
-    """Taken off the log odds if batches were removed, since the fit is to runs that kept them."""
     min_on_off: float = Field(0.35, ge=0, le=1)
     """There are types only if one of their splits has this `on_off`. Distances are relative to the
     cells' spread, so without such a split they make much of little."""
@@ -98,11 +96,10 @@ class OnOff(TreeBuilder):
         batch = np.unique(batch, return_inverse=True)[1]
         counts = expression.transformed(None)
         groups = groups_of(counts, points, self._nearest(points, rng), labels, batch)
-        integrated = bool(batch.any())
         joins = agglomerate(groups, _cost)
-        weighed = self._weigh(joins, groups, integrated)
+        weighed = self._weigh(joins, groups)
         joins = with_outliers_lifted(joins, weighed.sizes, weighed.is_type)
-        sizes, evidence, large_enough, is_type = self._weigh(joins, groups, integrated)
+        sizes, evidence, large_enough, is_type = self._weigh(joins, groups)
         odds = evidence["log_odds"]
 
         under = leaves_under(joins)
@@ -128,15 +125,14 @@ class OnOff(TreeBuilder):
             clusters.labels, joins, strength=strength, levels=levels, evidence=evidence
         )
 
-    def _weigh(self, joins: Positions, groups: list[Group], integrated: bool) -> _Weighed:
+    def _weigh(self, joins: Positions, groups: list[Group]) -> _Weighed:
         contrasts = contrasts_at(joins, groups)
         evidence = {
             name: np.array([getattr(each, name) for each in contrasts])
             for name in ("on_off", "angle", "distance")
         }
         weights = np.array([self.on_off_weight, self.angle_weight, self.distance_weight])
-        intercept = self.intercept - (self.batch_penalty if integrated else 0)
-        evidence["log_odds"] = weights @ np.log(list(evidence.values())) + intercept
+        evidence["log_odds"] = weights @ np.log(list(evidence.values())) + self.intercept
         cells = np.array([group.cells.sum() for group in groups], np.intp)
         sizes = np.array([cells[leaves].sum() for leaves in leaves_under(joins)])[joins]
         large_enough = sizes.min(axis=1) >= self.smallest_side(cells.sum())
