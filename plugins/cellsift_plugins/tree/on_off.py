@@ -57,7 +57,7 @@ class OnOff(TreeBuilder):
 
     on_off_weight: float = 1.69
     """Log odds for each unit of the logarithm of `on_off`."""
-    angle_weight: float = 1.66
+    angle_weight: float = 1.65
     """Log odds for each unit of the logarithm of `angle`."""
     distance_weight: float = 1.41
     """Log odds for each unit of the logarithm of `distance`."""
