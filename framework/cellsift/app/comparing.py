@@ -15,7 +15,7 @@ from cellsift.page.packing import Json, packed_table
 from cellsift.results.absent import genes_of
 from cellsift.results.result import Result
 
-_SIDE = "side of the comparison"
+_SIDE = "condition (A or B)"
 _LEADING = ("gene", "log2fc", "share_group", "share_versus")
 _LEFT_OUT = "^(symbol|group|(cells|samples)_.*)$"
 

@@ -5,6 +5,7 @@ import threading
 import traceback
 import webbrowser
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from cellsift.app.run_routes import run_routes
 from cellsift.app.start_routes import start_routes
 from cellsift.app.workspace import Workspace
 from cellsift.core.errors import InputError, StepError
+from cellsift.core.files import RECORD
 from cellsift.page.document import document
 
 _LOOPBACK = "127.0.0.1"
@@ -46,21 +48,20 @@ def serve(
         raise InputError("the port must be from 0 to 65535.")
     named = [path for path in (run, *(data or ())) if path]
     workspace, guard = Workspace(Folders(folders, named), run, data), Guard()
-    if run:
-        opened = workspace.opened(run.resolve())
-        threading.Thread(target=opened.overview, daemon=True).start()  # while the browser starts
-        if opened.matrix.lack:
-            print(f"Notice: {opened.matrix.lack}", file=sys.stderr)
     server = listening(workspace, guard, port)
     address = f"http://{_LOOPBACK}:{server.effective_port}/"
-    print(f"cellsift is at {address}?token={guard.token}\nPress Ctrl+C to stop.", flush=True)
-    if browser:
-        ticketed = f"{address}?ticket={guard.ticket}"
-        threading.Thread(target=webbrowser.open, args=[ticketed], daemon=True).start()
-    try:
+    with closing(server), closing(workspace):
+        # The browser starts while the run is read, unless that is sure to fail.
+        if browser and (run is None or (run / RECORD).exists()):
+            ticketed = f"{address}?ticket={guard.ticket}"
+            threading.Thread(target=webbrowser.open, args=[ticketed], daemon=True).start()
+        if run:
+            opened = workspace.opened(run.resolve())
+            threading.Thread(target=opened.overview, daemon=True).start()
+            if opened.matrix.lack:
+                print(f"Notice: {opened.matrix.lack}", file=sys.stderr)
+        print(f"cellsift is at {address}?token={guard.token}\nPress Ctrl+C to stop.", flush=True)
         server.run()
-    finally:
-        workspace.close()
 
 
 def listening(workspace: Workspace, guard: Guard, port: int) -> Any:

@@ -21,7 +21,7 @@ async function answerTo(path, query, options) {
   const parameters = new URLSearchParams({ token, run: runFolder, ...query });
   const response = await fetch(`${path}?${parameters}`, options).catch(() => {
     throw new Error(
-      "cellsift view does not answer. Start it again, and open the address that it prints.",
+      "The server does not answer. Start cellsift view again, and open the address that it prints.",
     );
   });
   const answer = await response.json();
