@@ -71,7 +71,7 @@ methods:                        # a sentence for each stage of a step; an empty 
     These were joined into a tree, by their distance and by the genes that are on in one group and off in
     the other, with less weight on noncoding genes and on those of sex, the cell cycle, interferon and
     stress. The tree was cut into cell types where a logistic model gave better than even odds that two
-    groups are distinct types.
+    groups are distinct types, provided that at least one such split had genes clearly on and off.
   assign.discriminant: All cells were then assigned by linear discriminant analysis.
   assign.linear_svm: >-
     All cells were then assigned by a linear support vector machine trained on the clusters' centroids.
