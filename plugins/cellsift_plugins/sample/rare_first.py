@@ -81,10 +81,10 @@ def _mark_surprises(
         total = counts[starts[cell] : starts[cell + 1]].sum()
         for entry in range(starts[cell], starts[cell + 1]):
             count, expected = counts[entry], gene_shares[genes[entry]] * total
-            counts[entry] = (
-                count >= max(1.5, expected)
-                and count * np.log(count / expected) - (count - expected) > _SURPRISE
-            )
+            excess = count - expected
+            # Pearson's statistic is at least the deviance, and spares most of the logarithms.
+            may_surprise = (count >= 1.5) & (excess > 0) & (excess**2 > 2 * _SURPRISE * expected)
+            counts[entry] = may_surprise and count * np.log(count / expected) - excess > _SURPRISE
 
 
 def _first_copies(counts: Matrix) -> Positions:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cellsift import Mask, Positions
+from cellsift import Floats, Mask, Positions
 from cellsift_plugins._shared.vectors import distance_matrix
 from cellsift_plugins.tree._contrasts import Contrast, Group, contrast
 
@@ -20,29 +20,39 @@ _OUTLYING = 0.25
 def agglomerate(leaves: list[Group], cost: Callable[[Contrast], float]) -> Positions:
     """The joins, numbered as in SciPy's linkage."""
     groups = dict(enumerate(leaves))
-    costs: dict[tuple[int, int], float] = {}
-    joins: list[tuple[int, int]] = []
-    while len(groups) > 1:
-        pairs = _neighbors(groups)
-        for pair in pairs:
-            if pair not in costs:
-                costs[pair] = cost(contrast(groups[pair[0]], groups[pair[1]]))
-        first, second = min(pairs, key=costs.__getitem__)
-        groups[len(leaves) + len(joins)] = groups.pop(first) + groups.pop(second)
+    nodes = 2 * len(leaves) - 1
+    directions = np.zeros((nodes, len(leaves[0].direction)))
+    directions[: len(leaves)] = [leaf.direction for leaf in leaves]
+    distances = distance_matrix(directions, "euclidean")
+    np.fill_diagonal(distances, np.inf)
+    costs = np.full((nodes, nodes), np.nan)
+    unjoined = np.arange(len(leaves))
+    joins = []
+    for node in range(len(leaves), nodes):
+        firsts, seconds = _near_pairs(distances, unjoined)
+        for pair in np.flatnonzero(np.isnan(costs[firsts, seconds])):
+            first, second = firsts[pair], seconds[pair]
+            if np.isnan(costs[first, second]):  # a pair is listed from both its ends
+                costs[first, second] = cost(contrast(groups[first], groups[second]))
+        best = costs[firsts, seconds].argmin()
+        first, second = firsts[best], seconds[best]
         joins.append((first, second))
+        groups[node] = groups.pop(first) + groups.pop(second)
+        directions[node] = groups[node].direction
+        unjoined = unjoined[(unjoined != first) & (unjoined != second)]
+        apart = np.linalg.norm(directions[unjoined] - directions[node], axis=1)
+        distances[node, unjoined] = distances[unjoined, node] = apart
+        unjoined = np.append(unjoined, node)
     return np.array(joins)
 
 
-def _neighbors(groups: dict[int, Group]) -> list[tuple[int, int]]:
-    nodes = np.array(list(groups))
-    distances = distance_matrix(np.array([each.direction for each in groups.values()]), "euclidean")
-    np.fill_diagonal(distances, np.inf)
+def _near_pairs(distances: Floats, nodes: Positions) -> tuple[Positions, Positions]:
+    """Each of `nodes` with each of its nearest among them, the lower number first."""
     count = min(_CANDIDATES, len(nodes) - 1)
-    nearest = nodes[np.argpartition(distances, count - 1, axis=1)[:, :count]].ravel()
+    among = distances[nodes][:, nodes]
+    nearest = nodes[np.argpartition(among, count - 1, axis=1)[:, :count]].ravel()
     own = np.repeat(nodes, count)
-    return list(
-        zip(np.minimum(own, nearest).tolist(), np.maximum(own, nearest).tolist(), strict=True)
-    )
+    return np.minimum(own, nearest), np.maximum(own, nearest)
 
 
 def contrasts_at(joins: Positions, leaves: list[Group]) -> list[Contrast]:
