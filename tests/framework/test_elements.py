@@ -40,6 +40,17 @@ def test_elements_are_read_as_anndata_reads_them(table, tmp_path):
     assert (rest["word"], rest["graph"].sum()) == ("é", 3)
 
 
+def test_names_of_fixed_width_byte_order_and_unknown_parts_change_nothing(table, tmp_path):
+    table = table.drop(columns="note").rename(columns={"p": "é"})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        anndata.io.write_elem(file, "obs", table)
+        anndata.io.write_elem(file["obs"], "score", table["score"].to_numpy(">f4"))
+        file["obs"].attrs["_index"] = np.bytes_("barcode")
+        file["obs"].attrs["column-order"] = np.array([name.encode() for name in table])
+        file["obs/kind/remark"] = file["obs/count/remark"] = 1
+        pd.testing.assert_frame_equal(cellsift.read_element(file["obs"]), table)
+
+
 def test_anndata_reads_what_is_written(table, tmp_path):
     uns, obsm = {"about": {"run": "é"}}, {"X_map": np.ones((3, 2), np.float32)}
     written = Annotations(table, table[[]], uns, obsm).writable()
@@ -52,6 +63,8 @@ def test_anndata_reads_what_is_written(table, tmp_path):
 
 
 def test_tables_are_encoded_as_pandas_encodes_them(table):
+    table["half"] = np.array([0.1, np.nan, 2], np.float16)
+    table["big_endian"] = np.array([1, 2, 3], ">i4")
     for part in (table, table[["note"]], table[:0]):
         expected = part.to_csv(sep="\t", index=False, lineterminator="\n")
         assert cellsift.tsv_bytes(part) == expected.encode()
@@ -67,3 +80,25 @@ def test_compressed_arrays_give_the_same_slices(shuffle, dtype, tmp_path):
         assert quick is not stored
         for span in (slice(None), slice(0), slice(150, 160), slice(99, 301), slice(900, 2000)):
             np.testing.assert_array_equal(quick[span], values[span])
+
+
+def test_chunks_that_were_not_compressed_or_not_written_are_read(tmp_path):
+    values = np.arange(1030, dtype=np.int32)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        stored = file.create_dataset("a", data=values, chunks=100, compression=4)
+        stored.id.write_direct_chunk((300,), values[300:400].tobytes(), filter_mask=1)
+        np.testing.assert_array_equal(quickly_sliced(stored)[:], values)
+        gappy = file.create_dataset("b", (1030,), np.int32, chunks=100, compression=4)
+        gappy[100:] = values[100:]
+        np.testing.assert_array_equal(quickly_sliced(gappy)[:], values * (values >= 100))
+
+
+def test_numbers_that_lie_within_wider_fields_are_converted(tmp_path):
+    shifted = h5py.h5t.STD_I32LE.copy()
+    shifted.set_precision(16)
+    shifted.set_offset(8)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        shifted.commit(file.id, b"type")
+        stored = file.create_dataset("a", (300,), file["type"], chunks=100, compression=4)
+        stored[:] = np.arange(300)
+        np.testing.assert_array_equal(quickly_sliced(stored)[:], np.arange(300))

@@ -34,21 +34,20 @@ def read_element(element: Any) -> Any:
     """
     match _encoding(element) if isinstance(element, h5py.HLObject) else None:
         case "array", "0.2.0":
-            return element[()]
+            return _read_array(element)
         case "string" | "string-array", "0.2.0":
             return element.asstr()[()]
         case "dict", "0.1.0":
-            return _parts(element)
+            return {name: read_element(part) for name, part in element.items()}
         case "dataframe", "0.2.0":
             return _read_table(element)
         case "categorical", "0.2.0":
-            return pd.Categorical.from_codes(
-                **_parts(element), ordered=bool(element.attrs["ordered"])
-            )
+            codes, categories = _parts(element, "codes", "categories")
+            return pd.Categorical.from_codes(codes, categories, bool(element.attrs["ordered"]))
         case "nullable-integer", "0.1.0":
-            return pd.arrays.IntegerArray(**_parts(element))
+            return pd.arrays.IntegerArray(*_parts(element, "values", "mask"))
         case "nullable-boolean", "0.1.0":
-            return pd.arrays.BooleanArray(**_parts(element))
+            return pd.arrays.BooleanArray(*_parts(element, "values", "mask"))
         case "nullable-string-array", "0.1.0":
             return _read_nullable_texts(element)
     with warnings.catch_warnings(action="ignore", category=anndata.OldFormatWarning):
@@ -92,22 +91,33 @@ def _encoding(element: Any) -> tuple[object, object]:
     return element.attrs.get("encoding-type"), element.attrs.get("encoding-version")
 
 
-def _parts(group: Any) -> dict[str, Any]:
-    return {name: read_element(part) for name, part in group.items()}
+def _parts(group: Any, *names: str) -> list[Any]:
+    return [read_element(group[name]) for name in names]
+
+
+def _name(stored: str | bytes) -> str:
+    """h5py gives bytes for text of fixed width, which R and Julia may write."""
+    return stored.decode() if isinstance(stored, bytes) else stored
+
+
+def _read_array(array: Any) -> Any:
+    """In this machine's byte order, as pandas works in no other."""
+    values = array[()]
+    return values if array.dtype.isnative else values.astype(array.dtype.newbyteorder("="))
 
 
 def _read_table(group: Any) -> Table:
-    index = group.attrs["_index"]
-    columns = {name: read_element(group[name]) for name in group.attrs["column-order"]}
+    index, names = _name(group.attrs["_index"]), map(_name, group.attrs["column-order"])
+    columns = {name: read_element(group[name]) for name in names}
     table: Table = pd.DataFrame(columns, read_element(group[index]), list(columns) or None)
     return table.rename_axis(None if index == "_index" else index)
 
 
 def _read_nullable_texts(group: Any) -> Any:
-    parts = _parts(group)
+    values, mask = _parts(group, "values", "mask")
     # pandas 3 marks its default kind of text, which is what it infers.
     is_default = group.attrs.get("na-value") == "NaN"
-    texts = np.where(parts["mask"], np.nan, parts["values"].astype(object))
+    texts = np.where(mask, np.nan, values.astype(object))
     return pd.Series(texts, dtype=None if is_default else "string").values
 
 

@@ -75,6 +75,8 @@ def tsv_content(table: Table, header: bool = True) -> Content:
 def _fields(column: Any) -> tuple[Any, Any]:
     """Each row's code, and the codes' fields. The last field, for the code -1, is empty."""
     if column.dtype.kind in "biuf":
+        if isinstance(column.dtype, np.dtype):  # a Series refuses big-endian, and widens float16
+            column = column.to_numpy(column.dtype.newbyteorder("="))
         codes, numbers = pd.factorize(column)
         numbers = numbers + 0 if column.dtype.kind == "f" else numbers  # -0.0 and 0.0 share a code
         values = np.asarray(numbers)

@@ -12,6 +12,8 @@ def quickly_sliced(array: Any) -> Any:
     """Something that gives the same slices as this one-dimensional array of a file."""
     if not isinstance(array, h5py.Dataset) or array.dtype.kind not in "iuf":
         return array
+    if array.id.get_type() != h5py.h5t.py_create(array.dtype):  # HDF5 must convert the bits
+        return array
     pipeline = array.id.get_create_plist()
     filters = [pipeline.get_filter(place)[0] for place in range(pipeline.get_nfilters())]
     deflate, shuffle = h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE
@@ -40,8 +42,11 @@ class _Deflated:
         chunks = np.empty((len(firsts), self.chunk, self.dtype.itemsize), np.uint8)
         for chunk, first in zip(chunks, firsts, strict=True):
             skipped_filters, deflated = self.array.id.read_direct_chunk((first,))
-            if skipped_filters:
-                return self.array[span]
+            # A partial last chunk may be unfiltered and not say so (see H5Pset_chunk_opts).
+            if skipped_filters or first + self.chunk > self.shape[0]:
+                values = self.array[first : first + self.chunk]
+                chunk.reshape(-1).view(self.dtype)[: len(values)] = values
+                continue
             inflated = isal_zlib.decompressobj().decompress(deflated, chunk.size + 1)
             content = np.frombuffer(inflated, np.uint8)
             if self.is_shuffled:
