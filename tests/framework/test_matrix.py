@@ -1,3 +1,5 @@
+import errno
+import io
 import pickle
 from dataclasses import replace
 
@@ -6,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from cellsift import Profiles, Transform
 from cellsift.core.parallel import parallel_map, workers
 from cellsift.io import packing, scan
 from cellsift.io.reading import read_cells
@@ -39,6 +42,7 @@ def test_views_agree_with_numpy(values, stored, place, tmp_path, monkeypatch):
     whole = read_cells(data).counts
     if place == "scratch":
         assert isinstance(whole.source.rows.values, packing.ScratchArray)
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(whole)).dense(), values)
     else:
         whole = pickle.loads(pickle.dumps(whole))
     whole = replace(whole, source=replace(whole.source, block_values=50))
@@ -66,6 +70,45 @@ def test_packed_values_are_widened_when_a_later_block_needs_it(values, new_array
     for block in map(sparse.csr_array, np.split(values, 3)):
         assert packer.add(block, packing.narrowed(block.data))
     np.testing.assert_array_equal(packer.finish().read(np.arange(90)).toarray(), values)
+
+
+class FullDisk(io.BytesIO):
+    def write(self, content):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("fault", ["full", "missing"])
+def test_the_input_is_streamed_if_the_temporary_folder_fails(values, fault, tmp_path, monkeypatch):
+    anndata.AnnData(sparse.csr_matrix(values)).write_h5ad(tmp_path / "a.h5ad")
+    monkeypatch.setattr(packing, "MOST_VALUES_HELD", 0)
+    if fault == "full":
+        monkeypatch.setattr("tempfile.TemporaryFile", lambda: io.BufferedRandom(FullDisk()))
+    else:
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    np.testing.assert_array_equal(read_cells(tmp_path / "a.h5ad").counts.dense(), values)
+
+
+@pytest.mark.parametrize("kind", [sparse.coo_array, sparse.csc_array, sparse.csr_matrix])
+def test_blocks_are_csr_arrays_whatever_a_transform_gives(values, kind):
+    class Converted(Transform):
+        scale = "ln"
+
+        def apply(self, block, totals, genes):
+            return kind(block)
+
+    (block,) = matrix_of(values).transformed(Converted()).blocks()
+    assert isinstance(block, sparse.csr_array)
+    np.testing.assert_array_equal(block.toarray(), values)
+
+
+def test_stored_profiles_keep_sums_of_negative_values(values, tmp_path):
+    counts, sums = matrix_of(values), -values[:2]
+    tables = np.zeros_like(sums), sums, sums**2, np.expm1(sums)
+    profiles = Profiles(np.ones(2, int), counts.genes, counts.gene_positions, *tables)
+    (tmp_path / "a.npz").write_bytes(profiles.to_bytes())
+    np.testing.assert_array_equal(Profiles.read(tmp_path / "a.npz").sums, sums)
+    with pytest.raises(ValueError, match="1 groups were given for 2"):
+        profiles.merged(np.array([0]))
 
 
 def test_the_checksum_follows_the_values_not_their_storage(values, stored):

@@ -349,7 +349,7 @@ class Matrix:
 
     def _read_sparse(self, rows: slice) -> Sparse:
         block = self._read(rows)
-        return sparse.csr_array(block) if isinstance(block, np.ndarray) else block
+        return block if isinstance(block, sparse.csr_array) else sparse.csr_array(block)
 
     def _read(self, rows: slice) -> Sparse | Floats:
         cells, genes = self.cell_positions[rows], self.gene_positions

@@ -46,7 +46,9 @@ class Profiles:
     """The sum of the normalised values with the logarithm undone."""
 
     def merged(self, groups: Labels) -> "Profiles":
-        """The profiles of larger groups. `groups` gives each row's new group, or -1 for none."""
+        """Read-only profiles of larger groups. `groups` gives each row's new one, or -1 for none."""
+        if len(groups) != len(self.cells):
+            raise ValueError(f"{len(groups)} groups were given for {len(self.cells)} profiles")
         key = np.asarray(groups, np.intp).tobytes()
         found = self._recent.pop(key, None) or self._merge(groups)
         self._recent[key] = found
@@ -88,6 +90,8 @@ class Profiles:
     def to_bytes(self) -> bytes:
         """The contents of `model/profiles.npz`, which leaves out the genes that a group lacks."""
         genes, is_detected = self.genes, self.detected > 0
+        for table in self._tables[1:]:  # values below zero are summed, but not counted as detected
+            is_detected |= table != 0
         places = np.flatnonzero(is_detected)
         values: dict[str, Any] = {
             name: getattr(self, name).take(places).astype(np.float32, copy=False)

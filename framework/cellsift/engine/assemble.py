@@ -61,9 +61,9 @@ def assemble(
 def run_header(recipe: str, seed: int, cells: Cells, table: Table) -> dict[str, Any]:
     """What `run.json` says of a run's identity and its input."""
     groups = [_as_texts(table[column]) for column in ("leaf", "cluster")]
+    fingerprint = long_digest(cells.checksum, groups)[:10]
     return {
-        "id": "r"
-        + long_digest(cells.checksum, groups)[:10],  # the letter keeps it from being a number
+        "id": f"r{fingerprint}",  # the letter keeps it from being a number
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "recipe": recipe,
         "seed": seed,

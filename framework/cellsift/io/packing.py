@@ -1,11 +1,13 @@
 """Keep a matrix that has been checked in the narrowest types, in memory or in a scratch file."""
 
+import os
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 import numpy as np
 
@@ -28,10 +30,15 @@ class ScratchArray:
         self._length = length
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def __len__(self) -> int:
         return self._length
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its values, since no other process can open the file. A stage's output may hold it."""
+        written = os.fstat(self._file.fileno()).st_size // self.dtype.itemsize
+        return np.asarray, (self[:written],)
 
     def __getitem__(self, span: slice) -> Any:
         start, stop, _ = span.indices(self._length)
@@ -46,6 +53,12 @@ class ScratchArray:
         with self._lock:
             self._file.seek(span.start * self.dtype.itemsize)
             self._file.write(content.data)
+            self._file.flush()  # so that a full disk shows now, and not at a later read
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what a full disk refused
+        file.close()
 
 
 class Packer:
@@ -71,8 +84,11 @@ class Packer:
             expected = first.nnz * cells // first.shape[0]
         if expected <= MOST_VALUES_HELD:
             return cls(genes, min(rows.stored, MOST_VALUES_HELD), np.empty)
-        if on_disk and _ROOM_PER_VALUE * expected < shutil.disk_usage(tempfile.gettempdir()).free:
-            return cls(genes, min(rows.stored, 3 * expected // 2), ScratchArray)
+        if not on_disk:
+            return None
+        with suppress(OSError):  # no temporary folder can be written to
+            if _ROOM_PER_VALUE * expected < shutil.disk_usage(tempfile.gettempdir()).free:
+                return cls(genes, min(rows.stored, 3 * expected // 2), ScratchArray)
         return None
 
     def add(self, block: Sparse, values: Any) -> bool:
@@ -80,14 +96,20 @@ class Packer:
         place = slice(self._used, self._used + len(values))
         if place.stop > len(self._values):
             return False
-        if self._values.dtype == np.uint16 != values.dtype:
-            narrow, self._values = self._values, self._new_array(len(self._values), np.float32)
-            for span in spans(self._used, 1 << 20):
-                self._values[span] = narrow[span]
-        self._indices[place], self._values[place] = block.indices, values
+        try:
+            if self._values.dtype == np.uint16 and values.dtype != np.uint16:
+                self._widen()
+            self._indices[place], self._values[place] = block.indices, values
+        except OSError:  # a quota, or another program, took the room that was free
+            return False
         self._used = place.stop
         self._lengths.append(np.diff(block.indptr))
         return True
+
+    def _widen(self) -> None:
+        narrow, self._values = self._values, self._new_array(len(self._values), np.float32)
+        for span in spans(self._used, 1 << 20):
+            self._values[span] = narrow[span]
 
     def finish(self) -> SparseRows:
         starts = np.cumsum(np.concatenate([[0], *self._lengths]))
