@@ -7,7 +7,7 @@ import scipy.io
 
 import cellsift
 import input_files as files
-from cellsift.core.genes import _facts
+from cellsift.core.genes import _OF_MICE, _facts
 from cellsift.io.features import _kind_of
 from cellsift.io.reading import read_cells
 from cellsift.results.reopen import cells_of
@@ -116,6 +116,8 @@ def test_no_human_or_mouse_symbol_is_set_aside(prefix):
 def test_a_long_list_in_capitals_keeps_its_species(species):
     coding = sorted({fact.symbol for fact in _facts(species).values() if fact.type == "coding"})
     assert cellsift.identify([symbol.upper() for symbol in coding[::40]]).species == species
+    panel = [symbol.upper() for symbol in coding if not _OF_MICE.search(symbol.upper())][::40]
+    assert cellsift.identify(panel).species == species
 
 
 def test_types_do_not_depend_on_having_ids():

@@ -288,14 +288,23 @@ def _species(names: Sequence[str]) -> str | None:
         return None
     candidates = ["mouse"]
     if sum(name.isupper() for name in names) > enough:
-        # The mouse's table is slow to load, and no long list of its genes lacks all of these.
-        lacks_them = len(names) > _LONG_LIST and not _OF_MICE.search("\n".join(keys))
-        if lacks_them and _facts("human").count_known(keys) > enough:
+        if _is_plainly_human(keys):  # the mouse's table is slow to load
             return "human"
         candidates = ["human", "mouse"]
     hits = {species: _facts(species).count_known(keys) for species in candidates}
     best = max(hits, key=hits.__getitem__)
     return best if hits[best] > enough else None
+
+
+def _is_plainly_human(keys: Sequence[str]) -> bool:
+    """A long list of mostly human symbols, with hardly any that could be the mouse's own."""
+    if len(keys) <= _LONG_LIST or _OF_MICE.search("\n".join(keys)):
+        return False
+    human = _facts("human")
+    others = [key for key in keys if key not in human]
+    # Clones, such as AC004556.1 and RP11-34P13, are not letters and digits alone.
+    like_symbols = sum(map(str.isalnum, others))
+    return len(others) < _RECOGNISED_SHARE * len(keys) and like_symbols < 0.02 * len(keys)
 
 
 def gene_key(name: str) -> str:
