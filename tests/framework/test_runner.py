@@ -131,7 +131,7 @@ def test_seeds(adata):
     assert not np.array_equal(sampled(rng=1), sampled(rng=2))
 
 
-def test_every_hook_is_called_and_documented(adata, registry):
+def test_every_hook_is_called_and_documented(adata, registry, tmp_path):
     names = [name for name in vars(hooks) if name.startswith("cellsift_")]
     called = set()
     plugin = SimpleNamespace()
@@ -142,7 +142,7 @@ def test_every_hook_is_called_and_documented(adata, registry):
     for name in names:
         setattr(plugin, name, noting(name))
     registry.add_plugin(plugin, "spy")
-    cellsift.run(adata, NESTED)
+    cellsift.run(adata, {"steps": NESTED["steps"] | {"write": "report"}}, output=tmp_path)
     with pytest.raises(cellsift.InputError):
         cellsift.run(adata, QUICK, set={"cluster": "hopach", "cluster.max_points": 5})
     assert called == set(names)
