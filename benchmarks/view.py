@@ -21,13 +21,16 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-PATIENCE_MS = 900_000
+PATIENCE_MS = 200_000
 REPEATS = 5
 
-TIMED = """async ([act, selector]) => {
+TIMED = """async ([act, selector, patience]) => {
     const start = performance.now();
     act();
-    do await new Promise(requestAnimationFrame); while (!document.querySelector(selector));
+    do {
+        await new Promise(requestAnimationFrame);
+        if (performance.now() - start > patience) throw new Error(`${selector} did not appear`);
+    } while (!document.querySelector(selector));
     await new Promise((resume) => setTimeout(resume));
     return (performance.now() - start) / 1000;
 }"""
@@ -35,7 +38,7 @@ TIMED = """async ([act, selector]) => {
 
 def timed(page, action, selector):
     """Seconds from the script `action` until the frame in which `selector` is found has been drawn."""
-    script = f"(selector) => ({TIMED})([() => {{ {action} }}, selector])"
+    script = f"(selector) => ({TIMED})([() => {{ {action} }}, selector, {PATIENCE_MS}])"
     return page.evaluate(script, selector)
 
 
