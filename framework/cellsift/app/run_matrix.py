@@ -94,7 +94,7 @@ class RunMatrix:
         source = cells.counts.source
         logged = logged_values(self._result, cells, source.cells_per_gene > 0)
         fitting = np.cumsum(source.genes_per_cell[self.order]) <= _VALUES_IN_A_SAMPLE
-        if fitting.all() or (logged.in_memory):
+        if fitting.all() or logged.in_memory:
             return Values(cells, logged, logged, self.order)
         sample = self.order[fitting]
         wanted = np.isin(np.arange(len(source.totals)), sample)

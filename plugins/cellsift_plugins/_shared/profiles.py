@@ -78,6 +78,12 @@ def detection_counts(matrix: Matrix, labels: Labels, count: int) -> tuple[Floats
     return detected, sizes.astype(float)[:, None]
 
 
+def squares_between(sums: Floats, sizes: Floats | Positions) -> Floats:
+    """Each gene's sum of squares between groups, from groups-by-genes sums and a column of sizes."""
+    mean = sums.sum(axis=0) / sizes.sum()
+    return np.asarray(np.einsum("ij,ij,i->j", sums, sums, 1 / sizes[:, 0]) - sizes.sum() * mean**2)
+
+
 def profile_similarity(sums: Floats, sizes: Floats | Positions) -> Floats:
     """The correlations of groups' mean profiles, each gene centred over the cells; -inf with itself."""
     means = sums / np.maximum(sizes, 1)[:, None]

@@ -16,7 +16,7 @@ from cellsift import (
 )
 from cellsift_plugins._shared.groups import group_members
 from cellsift_plugins._shared.pca import truncated_svd
-from cellsift_plugins._shared.profiles import group_sums
+from cellsift_plugins._shared.profiles import group_sums, squares_between
 from cellsift_plugins.assign._batch_centroids import centroids_by_batch
 
 _SHRINKAGE = 0.1
@@ -83,7 +83,7 @@ class Discriminant(Assigner):
         variance = np.maximum(squares.sum(axis=0) / sizes.sum() - mean**2, 0)
         # The floor keeps a gene that is seen in a cell or two from counting in full.
         deviations = np.sqrt(variance + 0.1 * variance.mean() + 1e-12)
-        between = np.einsum("ij,ij,i->j", sums, sums, 1 / sizes[:, 0]) - sizes.sum() * mean**2
+        between = squares_between(sums, sizes)
         genes = np.sort(np.argsort(-between / deviations**2, kind="stable")[: self.genes])
         offsets = np.sqrt(sizes) * (sums[:, genes] / sizes - mean[genes]) / deviations[genes]
         count = min(self.dimensions, clusters.count - 1, len(genes))

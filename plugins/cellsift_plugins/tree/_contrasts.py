@@ -11,7 +11,7 @@ from cellsift import Floats, Labels, Matrix, Positions, Sparse, kernel, spans
 from cellsift_plugins._shared.gene_lists import identity_weights
 from cellsift_plugins._shared.groups import centroids, crosstab
 from cellsift_plugins._shared.lazy import sparse
-from cellsift_plugins._shared.profiles import detection_counts
+from cellsift_plugins._shared.profiles import detection_counts, squares_between
 from cellsift_plugins._shared.vectors import distance_matrix, unit_rows
 
 _GENES = 4000
@@ -108,8 +108,7 @@ def _telling_genes(counts: Matrix, labels: Labels) -> Positions:
         return np.arange(counts.n_genes)
     detected, sizes = detection_counts(counts, labels, int(labels.max()) + 1)
     pct = detected.sum(axis=0) / len(labels)
-    between = np.einsum("ij,ij,i->j", detected, detected, 1 / sizes[:, 0]) - len(labels) * pct**2
-    chi_squared = between / (pct * (1 - pct) + _RARE_GENE)
+    chi_squared = squares_between(detected, sizes) / (pct * (1 - pct) + _RARE_GENE)
     return np.sort(np.argsort(-chi_squared, kind="stable")[:_GENES])
 
 

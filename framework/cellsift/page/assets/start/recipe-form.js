@@ -55,6 +55,11 @@ function stepRow({ key, kind, stages, isBlock }) {
   );
 }
 
+function menu(attributes, values) {
+  const options = values.map((value) => option(value));
+  return h("select", attributes, options);
+}
+
 function stageMenu(label, key, kind, description) {
   const names = ["none", ...Object.keys(choices.value.stages[kind])];
   const attributes = {
@@ -62,15 +67,7 @@ function stageMenu(label, key, kind, description) {
     value: valueAt(key) ?? "none",
     onchange: (event) => change(key, event.target.value),
   };
-  return field(
-    label,
-    h(
-      "select",
-      attributes,
-      names.map((name) => option(name)),
-    ),
-    description,
-  );
+  return field(label, menu(attributes, names), description);
 }
 
 // A parameter that several of a step's stages have is set for all of them.
@@ -104,16 +101,7 @@ function parameterField(
     value: valueAt(key) ?? "",
     onchange: (event) => change(key, event.target.value.trim()),
   };
-  if (values)
-    return field(
-      name,
-      h(
-        "select",
-        attributes,
-        values.map((value) => option(value)),
-      ),
-      description,
-    );
+  if (values) return field(name, menu(attributes, values), description);
   const input = h("input", { ...attributes, placeholder: usual, spellcheck: "false" });
   return field(name, input, [description, allowed && `(${allowed})`].filter(Boolean).join(" "));
 }
